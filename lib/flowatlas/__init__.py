@@ -1,0 +1,1 @@
+"""Maps of movement patterns from raw GPS."""

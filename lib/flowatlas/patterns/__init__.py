@@ -1,0 +1,1 @@
+"""Regions where one movement pattern dominates (Yang and Gidófalvi), checked against the trips."""

@@ -1,0 +1,1 @@
+"""Road networks, map matching and junction sequences."""

@@ -1,0 +1,103 @@
+"""Starting Spark for a job, and showing its progress."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+lazy from sedona.spark import SedonaContext
+
+from flowatlas.errors import UserError, require
+from flowatlas.report import say
+from flowatlas.spark import runtime
+from flowatlas.spark.parcels import user_errors
+
+_PROGRESS_EVERY_S = 10
+
+# Each applies only where the user has not set it.
+_DEFAULTS = {
+    # One row is a parcel of up to many megabytes, so batches of thousands of rows would not fit.
+    "spark.sql.inMemoryColumnarStorage.batchSize": "8",
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "16m",
+    # Tasks are sized by their work in Python, of which their bytes say little.
+    "spark.sql.adaptive.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+_LOCAL_DEFAULTS = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    # Nothing crosses a network, and packed coordinates hardly compress.
+    "spark.shuffle.compress": "false",
+}
+
+
+@contextlib.contextmanager
+def spark_session(job: str) -> Iterator[SparkSession]:
+    """A session for one job. The master and settings from spark-submit hold; without it, Spark runs locally.
+
+    A session that was already running is used as it is, and left running.
+    """
+    running = SparkSession.getActiveSession()
+    spark = running or _start(job)
+    done = threading.Event()
+    watcher = threading.Thread(target=_show_progress, args=(spark.sparkContext, done), daemon=True)
+    watcher.start()
+    try:
+        with user_errors():
+            yield spark
+    finally:
+        done.set()
+        watcher.join()
+        if running is None:
+            spark.stop()
+
+
+def _start(job: str) -> SparkSession:
+    launch = SparkConf(loadDefaults=False)
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # spark-submit has not started a JVM for us
+        os.environ["JAVA_HOME"] = str(runtime.find_java())
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        if not runtime.has_sedona_jar():
+            launch.setAll([("spark.jars.packages", runtime.SEDONA_PACKAGE)])
+            launch.setAll([("spark.driver.memory", runtime.DRIVER_MEMORY)])
+    # Only a running JVM can tell what spark-submit was given.
+    SparkContext._ensure_initialized(conf=launch)
+    java = int(SparkContext._jvm.System.getProperty("java.specification.version"))  # type: ignore[union-attr]
+    require(java in runtime.JAVA_VERSIONS, f"Spark is running on Java {java}. {runtime.JAVA_ADVICE}")
+
+    conf = SparkConf()
+    local = conf.get("spark.master", "local").startswith("local")
+    for key, value in (_DEFAULTS | _LOCAL_DEFAULTS if local else _DEFAULTS).items():
+        conf.setIfMissing(key, value)
+    if conf.get("spark.app.name", "").endswith((".py", "pyspark-shell")):
+        conf.setAppName(f"flowatlas {job}")
+    spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    if local and not conf.contains("spark.log.level"):
+        # Every failure reaches the user as an exception; Spark would print its stack trace first.
+        spark.sparkContext.setLogLevel("OFF")
+    return spark
+
+
+def enable_sedona(spark: SparkSession) -> None:
+    """Register Sedona's functions and joins in a session."""
+    if spark.catalog.functionExists("ST_Union_Agg"):
+        return
+    try:
+        SedonaContext.create(spark)
+    except TypeError:  # Py4J's way to say that a class is missing
+        raise UserError(
+            f"Spark cannot find Sedona. Run flowatlas setup, or add --packages {runtime.SEDONA_PACKAGE} "
+            "to spark-submit."
+        ) from None
+
+
+def _show_progress(context: SparkContext, done: threading.Event) -> None:
+    tracker = context.statusTracker()
+    while not done.wait(_PROGRESS_EVERY_S):
+        for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
+            say(f"  {stage.numCompletedTasks} of {stage.numTasks} tasks done in Spark stage {stage.stageId}")

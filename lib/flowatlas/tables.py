@@ -1,0 +1,64 @@
+"""Stored tables: Parquet files under `TABLE/date=YYYY-MM-DD/`, each stamped with its format version."""
+
+import datetime as dt
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from flowatlas import files
+from flowatlas.errors import require
+
+FORMAT_VERSION = 1
+TIMESTAMP = pa.timestamp("us", tz="UTC")
+
+_STAMP = b"flowatlas"
+# GeoParquet 1.1. With no `crs` entry the coordinates are WGS84 longitude and latitude.
+_GEO = {
+    "version": "1.1.0",
+    "primary_column": "geometry",
+    "columns": {"geometry": {"encoding": "WKB", "geometry_types": []}},
+}
+
+
+def location(output: str, table: str, date: dt.date, name: str) -> str:
+    """Where one file of a table lies."""
+    return f"{output}/{table}/date={date.isoformat()}/{name}.parquet"
+
+
+def write(path: str, rows: pa.Table, facts: Mapping[str, Any] = frozendict(), **options: Any) -> None:
+    """Replace one file, whole or not at all. A WKB column called `geometry` makes it GeoParquet.
+
+    `facts` join the format version in the file's stamp. `options` go to Arrow's Parquet writer.
+    """
+    metadata = {_STAMP: json.dumps({"format_version": FORMAT_VERSION, **facts})}
+    if "geometry" in rows.column_names:
+        metadata[b"geo"] = json.dumps(_GEO)
+    with files.replacing(path) as stream:
+        pq.write_table(rows.replace_schema_metadata(metadata), stream, **({"compression": "zstd"} | options))
+
+
+def stamp(path: str) -> dict[str, Any] | None:
+    """The facts stored with a file, or None where flowatlas did not write it."""
+    with files.open_input(path) as stream:
+        text = (pq.read_schema(stream).metadata or {}).get(_STAMP)
+    return None if text is None else check_version(json.loads(text), path)
+
+
+def check_version(facts: dict[str, Any], path: str) -> dict[str, Any]:
+    """Return `facts`, unless they come from a later format than this release knows."""
+    version = facts["format_version"]
+    require(
+        version <= FORMAT_VERSION,
+        f"{path} has format version {version}, but this flowatlas reads up to {FORMAT_VERSION}. Upgrade it.",
+    )
+    return facts
+
+
+def read(path: str, **options: Any) -> pa.Table:
+    """The rows of one file. `options` go to Arrow's Parquet reader."""
+    stamp(path)
+    with files.open_input(path) as stream:
+        return pq.read_table(stream, **options)
