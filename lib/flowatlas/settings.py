@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from flowatlas.errors import UserError, require
-from flowatlas.patterns.settings import DetectSettings
+from flowatlas.patterns.settings import DetectSettings, EvidenceSettings, TrnetSettings
+from flowatlas.period_settings import PeriodSettings
 from flowatlas.roads.settings import MatchSettings
 from flowatlas.trips.settings import CleanSettings, ReadSettings
 
@@ -32,8 +33,11 @@ class Settings:
 
     read: ReadSettings = field(default_factory=ReadSettings)
     clean: CleanSettings = field(default_factory=CleanSettings)
+    period: PeriodSettings = field(default_factory=PeriodSettings)
     match: MatchSettings = field(default_factory=MatchSettings)
     detect: DetectSettings = field(default_factory=DetectSettings)
+    evidence: EvidenceSettings = field(default_factory=EvidenceSettings)
+    trnet: TrnetSettings = field(default_factory=TrnetSettings)
     spark: SparkSettings = field(default_factory=SparkSettings)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:

@@ -28,6 +28,18 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_period_flag(parser: argparse.ArgumentParser) -> None:
+    """Add `--period`."""
+    parser.add_argument(
+        "--period",
+        dest="period.names",
+        metavar="P",
+        nargs="+",
+        action="extend",
+        help="5min, 30min, 1h, day, all, or a name from the settings (default: day 1h)",
+    )
+
+
 def settings_from(flags: argparse.Namespace) -> Settings:
     """The settings of a run: the file, then `--set`, then each flag whose `dest` is a dotted key."""
     own: dict[str, Any] = {

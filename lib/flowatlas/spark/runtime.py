@@ -89,7 +89,7 @@ def _fetch_sedona() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         nothing = Path(scratch, "nothing.py")
         nothing.touch()
-        submit = [_spark_home() / "bin/spark-submit", "--packages", SEDONA_PACKAGE]
+        submit = [str(_spark_home() / "bin/spark-submit"), "--packages", SEDONA_PACKAGE]
         done = subprocess.run(
             [*submit, "--conf", f"spark.jars.ivy={scratch}", nothing],
             env=os.environ | {"SPARK_HOME": str(_spark_home()), "PYSPARK_PYTHON": sys.executable},
