@@ -105,6 +105,13 @@ def write_bytes(location: str | Path, content: bytes) -> None:
         stream.write(content)
 
 
+def move(source: str | Path, target: str | Path) -> None:
+    """Rename a file within one file system, replacing `target`."""
+    make_folder(absolute(target).rpartition("/")[0])
+    system, path = resolve(source)
+    system.move(path, resolve(target)[1])
+
+
 def remove(location: str | Path) -> None:
     """Delete a file, or a folder with all that it holds, if it exists."""
     system, path = resolve(location)

@@ -1,8 +1,9 @@
 """Stored tables: Parquet files under `TABLE/date=YYYY-MM-DD/`, each stamped with its format version."""
 
+import contextlib
 import datetime as dt
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -28,16 +29,35 @@ def location(output: str, table: str, date: dt.date, name: str) -> str:
     return f"{output}/{table}/date={date.isoformat()}/{name}.parquet"
 
 
-def write(path: str, rows: pa.Table, facts: Mapping[str, Any] = frozendict(), **options: Any) -> None:
+@contextlib.contextmanager
+def writing(
+    path: str, schema: pa.Schema, facts: Mapping[str, Any] = frozendict(), **options: Any
+) -> Iterator[pq.ParquetWriter]:
     """Replace one file, whole or not at all. A WKB column called `geometry` makes it GeoParquet.
 
     `facts` join the format version in the file's stamp. `options` go to Arrow's Parquet writer.
     """
     metadata = {_STAMP: json.dumps({"format_version": FORMAT_VERSION, **facts})}
-    if "geometry" in rows.column_names:
+    if "geometry" in schema.names:
         metadata[b"geo"] = json.dumps(_GEO)
-    with files.replacing(path) as stream:
-        pq.write_table(rows.replace_schema_metadata(metadata), stream, **({"compression": "zstd"} | options))
+    options = {"compression": "zstd"} | options
+    with (
+        files.replacing(path) as stream,
+        pq.ParquetWriter(stream, schema.with_metadata(metadata), **options) as writer,
+    ):
+        yield writer
+
+
+def write(
+    path: str,
+    rows: pa.Table,
+    facts: Mapping[str, Any] = frozendict(),
+    row_group_size: int | None = None,
+    **options: Any,
+) -> None:
+    """Replace one file with `rows`, as `writing` does."""
+    with writing(path, rows.schema, facts, **options) as writer:
+        writer.write_table(rows, row_group_size)
 
 
 def stamp(path: str) -> dict[str, Any] | None:
