@@ -1,0 +1,157 @@
+"""Which column plays which role."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowatlas.errors import UserError, require
+
+# In lower case with only letters and digits, the surest name first.
+_USUAL = {
+    "trip_id": "tripid trajectoryid trajid trackid orderid journeyid rideid trip trajectory tid order track",
+    "vehicle_id": (
+        "vehicleid taxiid mmsi individuallocalidentifier individualid taglocalidentifier driverid cabid "
+        "carid busid truckid bikeid vesselid shipid animalid deviceid userid unitid objectid trackerid tagid "
+        "vehicleref vehiclenum vehiclenumber vehicleno taxino imei icao24 vehicle taxi driver cab car bus "
+        "vessel individual animal device user uid plate licenseplate"
+    ),
+    "time": (
+        "timestamp basedatetime datetime time timestamps times gpstime gpstimestamp gpsdatetime fixtime "
+        "recordedat recordedattime trackedat eventtime positiontime unixtime unixtimestamp unixseconds "
+        "epoch epochtime timeofday ts t stime starttime start date"
+    ),
+    "date": "date gpsdate day",
+    "lon": "lon longitude lng long locationlong gpslongitude gpslon gpslng positionlongitude x easting",
+    "lat": "lat latitude locationlat gpslatitude gpslat positionlatitude y northing",
+    "geometry": "geometry geom polyline wkt wkb thegeom coordinates point linestring location position",
+    "occupied": "occupied isoccupied occupancy occupancystatus openstatus haspassenger hired",
+}
+# Words that may stand beside a name without changing its role, as in `timestamp_ms` or `Latitude (deg)`.
+_UNITS = re.compile(r"\(.*\)|\[.*\]|\b(utc|gmt|local|deg|degrees|dd|wgs84|s|ms|us|ns|sec|seconds|millis|m)\b")
+_ANIMALS = {
+    "individuallocalidentifier",
+    "individualid",
+    "taglocalidentifier",
+    "animalid",
+    "individual",
+    "animal",
+}
+_IN_UTC = {"locationlong", "individuallocalidentifier", "mmsi", "basedatetime"}  # Movebank and AIS
+
+
+def plain(name: str) -> str:
+    """A column's name without case, spacing or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def _bare(name: str) -> str:
+    return plain(_UNITS.sub("", re.sub(r"[_-]", " ", name.lower())))
+
+
+def match_roles(names: Iterable[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """The column for each role that has one, by name alone. The user's choices come first."""
+    names = list(names)
+    roles: dict[str, str] = {}
+    for role, wanted in chosen.items():
+        same = [name for name in names if name == wanted] or [n for n in names if plain(n) == plain(wanted)]
+        if wanted and same:
+            roles[role] = same[0]
+    free: dict[str, str] = {}
+    for spelling in (plain, _bare):
+        for name in names:
+            if name not in roles.values():
+                free.setdefault(spelling(name), name)
+    for role, usual in _USUAL.items():
+        found = [free[key] for key in usual.split() if key in free and free[key] not in roles.values()]
+        if found and role not in chosen:
+            roles[role] = found[0]
+    return roles
+
+
+def has_position(roles: Mapping[str, str]) -> bool:
+    """Whether these roles can place a fix."""
+    return "geometry" in roles or {"lon", "lat"} <= roles.keys()
+
+
+def choose_columns(
+    sample: pa.Table, chosen: Mapping[str, str], geometry: str | None, source: str
+) -> dict[str, str]:
+    """The column for each role, given the first rows and the column that the file calls its geometry."""
+    names = sample.column_names
+    has = f"Its columns are {', '.join(names)}."
+    if geometry and not chosen.keys() & {"lon", "lat", "geometry"}:
+        chosen = {**chosen, "geometry": geometry}
+    roles = match_roles(names, chosen)
+    for role, wanted in chosen.items():
+        require(not wanted or role in roles, f"{source} has no column {wanted} for {role}. {has}")
+    if not has_position(roles):
+        missing = [role for role in ("lon", "lat") if role not in roles]
+        flags = " ".join(f"--column {role}=NAME" for role in missing)
+        raise UserError(f"{source} has no column for {' or '.join(missing)}. {has} Name it with {flags}.")
+
+    by_geometry = "geometry" in roles and (bool(chosen.get("geometry")) or not {"lon", "lat"} <= roles.keys())
+    unused = {"lon", "lat"} if by_geometry else {"geometry"}
+    if "time" not in roles or not _all_match(sample[roles["time"]], r"^\s*(\d\d?:\d\d|\d{1,6}\s*$)"):
+        unused.add("date")
+    roles = {role: name for role, name in roles.items() if role not in unused}
+    require(
+        "time" in roles or (by_geometry and holds_lines(sample, roles)),
+        f"{source} has no column for time. {has} Name it with --column time=NAME.",
+    )
+
+    bare_id = next((name for name in names if plain(name) == "id" and name not in roles.values()), None)
+    role = "trip_id" if holds_lines(sample, roles) else "vehicle_id"
+    free = role not in roles and role not in chosen
+    if bare_id and free and (role == "trip_id" or not _numbers_rows(sample, bare_id, roles)):
+        roles[role] = bare_id
+    return roles
+
+
+def holds_lines(sample: pa.Table, roles: Mapping[str, str]) -> bool:
+    """Whether each row is a whole trip."""
+    column = sample[roles.get("geometry") or roles["lon"]]
+    values = column.drop_null()[:20].to_pylist()
+    return any(_is_line(value, "geometry" in roles) for value in values)
+
+
+def _is_line(value: object, is_geometry: bool) -> bool:
+    if isinstance(value, list):
+        return not is_geometry or not value or isinstance(value[0], list | dict)
+    if isinstance(value, str) and re.fullmatch(r"0[01][0-9A-Fa-f]{16,}", value):
+        value = bytes.fromhex(value[:10])
+    if isinstance(value, bytes) and len(value) >= 5:  # WKB: the byte order, then the type with its flags
+        return int.from_bytes(value[1:5], "little" if value[0] else "big") % 0x10000 % 1000 == 2
+    pattern = r"(?i)\s*(\[\s*[\[\]]|\[\s*[^\s,]+ +[^\s,]|.*linestring)" if is_geometry else r"\s*\["
+    return isinstance(value, str) and bool(re.match(pattern, value))
+
+
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether nearly all of a column, as text, matches. A few broken rows do not decide."""
+    if pa.types.is_nested(column.type):
+        return False
+    return (pc.mean(pc.match_substring_regex(column.cast(pa.string()), pattern)).as_py() or 0) > 0.5
+
+
+def _numbers_rows(sample: pa.Table, name: str, roles: Mapping[str, str]) -> bool:
+    """Whether a column called `id` tells rows apart, rather than vehicles."""
+    ids = sample[name].to_pylist()
+    if len(set(ids)) < len(ids):
+        return False
+    # The first rows of a large fleet all differ too, but then many share a time.
+    in_order = ids == sorted(ids, key=lambda value: (len(str(value)), str(value)))
+    return "trip_id" in roles or (in_order and 2 * len(sample[roles["time"]].unique()) > len(ids))
+
+
+def are_animals(roles: Mapping[str, str]) -> bool:
+    """Whether the ids are those of animals."""
+    return plain(roles.get("vehicle_id", "")) in _ANIMALS
+
+
+def are_in_utc(roles: Mapping[str, str]) -> bool:
+    """Whether the columns' names say that times with no offset are UTC."""
+    time = plain(roles.get("time", ""))
+    published = any(plain(name) in _IN_UTC for name in roles.values()) and "local" not in time
+    return published or "utc" in time or "gmt" in time
