@@ -1,1 +1,9 @@
 """Maps of movement patterns from raw GPS."""
+
+from flowatlas.errors import UserError
+
+# Lazy, because the command and every executor import this package too.
+lazy from flowatlas.api import classify, detect, detect_tables, flow_image, followers
+lazy from flowatlas.patterns.flow_image import as_rgb
+
+__all__ = ["UserError", "as_rgb", "classify", "detect", "detect_tables", "flow_image", "followers"]

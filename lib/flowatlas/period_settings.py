@@ -20,7 +20,9 @@ class PeriodSettings:
     def __post_init__(self) -> None:
         for name in self.named:
             # The name becomes a file's name.
-            usable = re.fullmatch(r"[^\W_][\w-]*", name) and name not in _BUILT_IN and not name.startswith("all_")
+            usable = (
+                re.fullmatch(r"[^\W_][\w-]*", name) and name not in _BUILT_IN and not name.startswith("all_")
+            )
             require(bool(usable), f"{name!r} cannot name a period. Use a new word of letters and digits.")
             self.clock_times(name)
         require(bool(self.names), "Give at least one --period.")
@@ -36,7 +38,9 @@ class PeriodSettings:
         """When a part of the day opens and closes. One that closes no later than it opens ends the next day."""
         text = "00:00-24:00" if name == "day" else self.named[name]
         try:
-            opens, closes = (dt.time.fromisoformat(part.strip().zfill(5)) for part in re.split("[-\u2013]", text))
+            opens, closes = (
+                dt.time.fromisoformat(part.strip().zfill(5)) for part in re.split("[-\u2013]", text)
+            )
         except ValueError:
             raise UserError(f"period.named.{name} must look like 07:00-09:00, not {text!r}.") from None
         return opens, closes

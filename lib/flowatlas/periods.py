@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
@@ -52,11 +52,17 @@ def fixes_by_date(
     return chosen
 
 
-def calendar(settings: PeriodSettings, dates: Sequence[dt.date], timezone: str) -> list[Periods]:
-    """The periods of each name on these local dates. A day with a clock change has 23 or 25 hours."""
+def calendar(
+    settings: PeriodSettings, dates: Sequence[dt.date], timezone: str, skip: Collection[dt.date] = ()
+) -> list[Periods]:
+    """The periods of each name on these local dates. A day with a clock change has 23 or 25 hours.
+
+    Dates in `skip` count towards `all` only.
+    """
     result = []
     for name in dict.fromkeys(settings.names):
-        filed, starts, ends = zip(*_spans(settings, name, dates, ZoneInfo(timezone)), strict=True)
+        own = [date for date in dates if name == "all" or date not in skip]
+        filed, starts, ends = zip(*_spans(settings, name, own, ZoneInfo(timezone)), strict=True)
         result.append(Periods(name, np.array(starts) * 10**6, np.array(ends) * 10**6, filed, dates[-1]))
     return result
 
@@ -73,7 +79,9 @@ def _spans(
     for date in dates:
         if name in MINUTES:
             end, length = instant(date + _DAY), MINUTES[name] * 60
-            yield from ((date, start, min(start + length, end)) for start in range(instant(date), end, length))
+            yield from (
+                (date, start, min(start + length, end)) for start in range(instant(date), end, length)
+            )
         else:
             opens, closes = settings.clock_times(name)
             yield date, instant(date, opens), instant(date if closes > opens else date + _DAY, closes)

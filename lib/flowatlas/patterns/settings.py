@@ -55,13 +55,19 @@ class EvidenceSettings:
     min_passes: int = 10
     min_vehicles: int | None = None  # 5, or 1 where the tracks are of animals
     min_share: float = 0.6
-    min_branch_share: float = 0.15  # for a branch of a fork, an axis of a crossing, or the other way of a road
+    min_branch_share: float = (
+        0.15  # for a branch of a fork, an axis of a crossing, or the other way of a road
+    )
 
     def __post_init__(self) -> None:
         require(self.min_passes >= 1, "evidence.min_passes must be 1 or more.")
-        require(self.min_vehicles is None or self.min_vehicles >= 1, "evidence.min_vehicles must be 1 or more.")
+        require(
+            self.min_vehicles is None or self.min_vehicles >= 1, "evidence.min_vehicles must be 1 or more."
+        )
         require(0 < self.min_share <= 1, "evidence.min_share must be above 0, and at most 1.")
-        require(0 < self.min_branch_share <= 0.5, "evidence.min_branch_share must be above 0, and at most 0.5.")
+        require(
+            0 < self.min_branch_share <= 0.5, "evidence.min_branch_share must be above 0, and at most 0.5."
+        )
 
     def vehicles_needed(self, animals: bool) -> int:
         """The fewest vehicles, or individuals, that make a pattern."""
@@ -82,5 +88,7 @@ class TrnetSettings:
     def __post_init__(self) -> None:
         low, high = SIZE_RANGE_CELLS
         require(low <= self.size <= high, f"trnet.size must be from {low} to {high}.")
-        require(min(self.seed, self.scenes, self.epochs) >= 0, "trnet.seed, scenes and epochs cannot be negative.")
+        require(
+            min(self.seed, self.scenes, self.epochs) >= 0, "trnet.seed, scenes and epochs cannot be negative."
+        )
         require(self.classes is None or self.recipe == "streets", "--classes needs the streets recipe.")

@@ -68,6 +68,19 @@ class Parcels[T]:
 
         return Parcels(self.frame.mapInArrow(run, SCHEMA))
 
+    def map_in_pandas[U](
+        self, step: Callable[[Iterator[tuple[int, T]]], Iterable[tuple[int, U]]]
+    ) -> Parcels[U]:
+        """As `map`, in a pandas UDF."""
+
+        def run(frames: Iterable[Any]) -> Iterator[Any]:
+            rows = (row for frame in frames for row in zip(frame["key"], frame["value"], strict=True))
+            return (
+                batch.to_pandas() for batch in _batches(step((key, unpack(value)) for key, value in rows))
+            )
+
+        return Parcels(self.frame.mapInPandas(run, SCHEMA))
+
     def shuffle(self, partitions: int) -> Parcels[T]:
         """Send each parcel to partition `key mod partitions`."""
         target = F.pmod("key", F.lit(partitions)).cast("int")

@@ -1,0 +1,260 @@
+"""Which pattern the passes through a window follow.
+
+Each rule takes one window's passes, and returns those that follow its pattern and the pattern's heading.
+Rules look at passes only through histograms and whole-number sums, so their order never matters.
+Angles are bytes, as in `records`.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from flowatlas.arrays import Array, Bools, Ints
+from flowatlas.patterns import classes, records
+from flowatlas.patterns.rings import SECTORS
+
+_DEGREE = 256 / 360
+_SAME_WAY = round(22 * _DEGREE)  # either side of a heading
+_SAME_SIDE = round(30 * _DEGREE)  # either side of a bearing
+_SAME_ROAD = round(15 * _DEGREE)  # either side of a bearing
+_BRANCHES_APART = round(30 * _DEGREE)
+_AXES_APART = round(35 * _DEGREE)
+_MIN_BRANCH_PASSES = 3
+_MIN_SECTOR_SHARE = 0.08
+_MIN_CURVING_SHARE = 0.25
+
+_EVIDENCE = records.EVIDENCE
+# The patterns that need no ring or drawing, richest first.
+_PLAIN = tuple(sorted(range(classes.CLOCKWISE), key=lambda pattern: -classes.RICHNESS[pattern]))
+
+type Finding = tuple[Bools, float]
+
+
+@numba.njit(cache=True)
+def judge(
+    passes: Array, offsets: Ints, proposed: Array, min_share: float, min_branch_share: float
+) -> tuple[Array, Bools]:
+    """The evidence in each window, and whether each pass follows the pattern `proposed` there.
+
+    Window `i` owns `passes[offsets[i]:offsets[i + 1]]`.
+    """
+    evidence = np.zeros(len(proposed), _EVIDENCE)
+    follows = np.zeros(len(passes), np.bool_)
+    for i, pattern in enumerate(proposed):
+        own, result = passes[offsets[i] : offsets[i + 1]], evidence[i]
+        seen = len(own) - _having(own, records.BLIND).sum()
+        enough = max(math.ceil(min_share * seen - 1e-9), 1)
+        branch = max(
+            math.ceil(min_branch_share * seen - 1e-9), min(_MIN_BRANCH_PASSES, math.ceil(seen / 3)), 1
+        )
+        followers, heading = _follow(own, pattern, branch)
+        follows[offsets[i] : offsets[i + 1]] = followers
+        found = pattern if followers.sum() >= enough else classes.OTHER
+        if found < classes.CLOCKWISE:
+            for other in _PLAIN:
+                if other == found or (other != pattern and _follow(own, other, branch)[0].sum() >= enough):
+                    found = other
+                    break
+        result["window"], result["passes"], result["blind"] = i, seen, len(own) - seen
+        result["vehicles"], result["followers"] = _having(own, records.NEW_VEHICLE).sum(), followers.sum()
+        result["found"], result["heading"] = found, heading * (math.pi / 128)
+    return evidence, follows
+
+
+@numba.njit(cache=True)
+def _follow(passes: Array, pattern: int, branch: int) -> Finding:
+    """Apply one pattern's rule. `branch` is the fewest passes that make a branch, an axis or a second way."""
+    if pattern == classes.STRAIGHT:
+        return _one_way(passes["heading"], _having(passes, records.RUNS_STRAIGHT), _SAME_WAY)
+    if pattern in (classes.LEFT, classes.RIGHT):
+        turning = _having(passes, records.TURNS_LEFT if pattern == classes.LEFT else records.TURNS_RIGHT)
+        followers, _ = _one_way(passes["entry_bearing"], turning, _SAME_SIDE)
+        return followers, _mean(passes["entry_heading"], followers)
+    if pattern == classes.CONVERGE:
+        ends = passes["exit_bearing"], passes["exit_heading"], passes["entry_bearing"]
+        return _fork(*ends, _having(passes, records.ENTERS), branch)
+    if pattern == classes.DIVERGE:
+        ends = passes["entry_bearing"], passes["entry_heading"], passes["exit_bearing"]
+        return _fork(*ends, _having(passes, records.LEAVES), branch)
+    if pattern == classes.CROSS:
+        return _cross(passes, branch)
+    if pattern == classes.REVERSE:
+        return _on_axis(passes["heading"], _having(passes, records.RUNS_ON), branch)
+    if pattern == classes.ZIGZAG:
+        return _on_axis(passes["heading"], _having(passes, records.ZIGZAGS), 0)
+    if pattern < classes.BUILT_IN:
+        return _circle(passes), math.nan
+    matching = _having(passes, records.MATCHES_DRAWING)
+    return matching, _one_way(passes["entry_heading"], matching, _SAME_SIDE)[1]
+
+
+@numba.njit(cache=True)
+def _one_way(angles: Array, chosen: Bools, reach: int) -> Finding:
+    """The largest group of the chosen passes with about one angle, and that angle."""
+    followers = chosen & _near(angles, _peak(_histogram(angles, chosen, 256), reach), reach, 256)
+    return followers, _mean(angles, followers)
+
+
+@numba.njit(cache=True)
+def _on_axis(headings: Array, chosen: Bools, lesser_way: int) -> Finding:
+    """The chosen passes along one axis, if `lesser_way` of them go each way, and the busier way."""
+    followers = chosen & _near(headings, _peak(_histogram(headings, chosen, 128), _SAME_WAY), _SAME_WAY, 128)
+    busier, heading = _one_way(headings, followers, 2 * _SAME_WAY)
+    return followers & (followers.sum() - busier.sum() >= lesser_way), heading
+
+
+@numba.njit(cache=True)
+def _fork(
+    trunk_bearings: Array, trunk_headings: Array, branch_bearings: Array, chosen: Bools, branch: int
+) -> Finding:
+    """Passes with one end on a common trunk, and the other on one of two or more distinct branches.
+
+    At the trunk, the branches must run together: two roads side by side, or crossing at the edge, do not.
+    """
+    on_trunk, _ = _one_way(trunk_bearings, chosen, _SAME_ROAD)
+    followers = np.zeros(len(chosen), np.bool_)
+    count, place, heading = 0, 0.0, 0.0
+    for bearing in _modes(_histogram(branch_bearings, on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch):
+        own = on_trunk & _near(branch_bearings, bearing, _BRANCHES_APART * 2 // 3, 256)
+        own_place, own_heading = _mean(trunk_bearings, own), _mean(trunk_headings, own)
+        if count == 0:
+            place, heading = own_place, own_heading
+        if (
+            _apart(own_place, place, 256) <= 11 * _DEGREE
+            and _apart(own_heading, heading, 256) <= 25 * _DEGREE
+        ):
+            followers |= own
+            count += 1
+    return followers & (count >= 2), _mean(trunk_headings, followers)
+
+
+@numba.njit(cache=True)
+def _cross(passes: Array, branch: int) -> Finding:
+    """Straight passes along the two busiest axes, if those meet well inside the window."""
+    straight, headings = _having(passes, records.RUNS_STRAIGHT), passes["heading"]
+    axes = _modes(_histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
+    if len(axes) < 2:
+        return np.zeros(len(passes), np.bool_), math.nan
+    first = straight & _near(headings, axes[0], _SAME_WAY, 128)
+    second = straight & _near(headings, axes[1], _SAME_WAY, 128) & ~first
+    a, b = axes[0] * (math.pi / 128), axes[1] * (math.pi / 128)
+    left_a, left_b = _mean_offset(passes, first, axes[0]), _mean_offset(passes, second, axes[1])
+    x = (left_a * math.cos(b) - left_b * math.cos(a)) / math.sin(b - a)
+    y = (left_a * math.sin(b) - left_b * math.sin(a)) / math.sin(b - a)
+    return (first | second) & (max(abs(x), abs(y)) <= 0.4), _one_way(headings, first, 2 * _SAME_WAY)[1]
+
+
+@numba.njit(cache=True)
+def _circle(passes: Array) -> Bools:
+    """Passes along the window's ring, if enough of them curve, and together they cover all of it."""
+    followers = passes["sectors"] > 0
+    count = followers.sum()
+    covered = _having(passes, records.CURVES).sum() >= _MIN_CURVING_SHARE * count
+    for sector in range(SECTORS):
+        covered &= (passes["sectors"] & (1 << sector) > 0).sum() >= max(
+            _MIN_SECTOR_SHARE * count, min(2, count)
+        )
+    return followers & covered
+
+
+@numba.njit(cache=True)
+def _having(passes: Array, flag: int) -> Bools:
+    return passes["flags"] & flag > 0
+
+
+@numba.njit(cache=True, inline="always")
+def _apart(first: float, second: float, turn: int) -> float:
+    return abs((first - second + turn / 2) % turn - turn / 2)
+
+
+@numba.njit(cache=True)
+def _near(angles: Array, centre: int, reach: int, turn: int) -> Bools:
+    return (angles + (turn + reach - centre)) & (turn - 1) <= 2 * reach
+
+
+@numba.njit(cache=True)
+def _histogram(angles: Array, chosen: Bools, turn: int) -> Ints:
+    """With a turn of 128, opposite headings fall together."""
+    counts = np.zeros(turn, np.int64)
+    for i in range(len(angles)):
+        counts[angles[i] & (turn - 1)] += chosen[i]
+    return counts
+
+
+@numba.njit(cache=True)
+def _within(counts: Ints, reach: int) -> Ints:
+    """The sum within `reach` of each angle."""
+    sums, mask = np.empty_like(counts), len(counts) - 1
+    total = counts[:reach].sum() + counts[-reach - 1 :].sum()
+    for i in range(len(counts)):
+        total += counts[(i + reach) & mask] - counts[(i - reach - 1) & mask]
+        sums[i] = total
+    return sums
+
+
+@numba.njit(cache=True)
+def _density(counts: Ints, reach: int) -> Ints:
+    """Counts under a triangle, whose top lies in the middle of a group, unlike a box's."""
+    return _within(_within(counts, reach // 2), reach - reach // 2)
+
+
+@numba.njit(cache=True)
+def _peak(counts: Ints, reach: int) -> int:
+    return int(_density(counts, reach).argmax())
+
+
+@numba.njit(cache=True)
+def _modes(counts: Ints, reach: int, apart: int, least: int) -> list[int]:
+    """The peaks with `least` passes each, highest first, that lie `apart` and have a valley between them."""
+    density, support, turn = _density(counts, reach), _within(counts, reach), len(counts)
+    free = np.ones(turn, np.int64)
+    modes = [0 for _ in range(0)]
+    while True:
+        peak = int((density * free).argmax())
+        if not free[peak] or support[peak] < least:
+            return modes
+        distinct = True
+        for mode in modes:
+            gap = (peak - mode + turn // 2) % turn - turn // 2
+            lowest = density[peak]
+            for i in range(mode, mode + gap, np.sign(gap)):
+                lowest = min(lowest, density[i % turn])
+            distinct &= 2 * lowest <= density[peak]
+        if distinct:
+            modes.append(peak)
+        for i in range(peak - apart + 1, peak + apart) if distinct else range(peak - reach, peak + reach + 1):
+            free[i % turn] = 0
+
+
+_UNIT_VECTORS = np.round(np.exp(2j * np.pi * np.arange(256) / 256) * 2**20)  # whole, so that sums are exact
+
+
+@numba.njit(cache=True)
+def _mean(angles: Array, chosen: Bools) -> float:
+    total = 0j
+    for i in range(len(angles)):
+        if chosen[i]:
+            total += _UNIT_VECTORS[angles[i]]
+    return math.atan2(total.imag, total.real) * (128 / math.pi) if total else math.nan
+
+
+@numba.njit(cache=True)
+def _mean_offset(passes: Array, chosen: Bools, axis: int) -> float:
+    """How far to the left of the centre the chosen passes run, looking along `axis`."""
+    sides = 2 * _near(passes["heading"], axis, 64, 256) - 1
+    return (passes["offset"] * sides * chosen).sum() / (100 * max(chosen.sum(), 1))
+
+
+@numba.njit(cache=True)
+def by_window(windows: Array, count: int) -> tuple[Ints, Ints]:
+    """The order that groups passes by their window's number, and each window's offset in it."""
+    offsets = np.zeros(count + 2, np.int64)
+    for window in windows:
+        offsets[window + 2] += 1
+    offsets = np.cumsum(offsets)
+    order = np.empty(len(windows), np.int64)
+    for i, window in enumerate(windows):
+        order[offsets[window + 1]] = i
+        offsets[window + 1] += 1
+    return order, offsets[:-1]

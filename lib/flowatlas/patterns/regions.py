@@ -1,0 +1,175 @@
+"""From windows and their evidence to regions, for one period and scale. All of it is on the lattice."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from flowatlas.arrays import Array, Bools, Ints, offsets_of
+from flowatlas.patterns import classes, merging
+from flowatlas.patterns.settings import DetectSettings, EvidenceSettings
+
+# Why a proposal is rejected, in the order of the checks. The first entry stands for "it is not".
+REASONS = (None, "sparse_fixes", "richer_pattern", "low_share", "few_passes", "few_vehicles", "covered")
+PUBLISHED, SPARSE_FIXES, RICHER_PATTERN, LOW_SHARE, FEW_PASSES, FEW_VEHICLES, COVERED = range(len(REASONS))
+
+_SAME_HEADING = math.radians(40)
+
+
+class Proposal(NamedTuple):
+    """What the network proposes. Evidence is measured in the `probes`.
+
+    With evidence required, those are spread along each cluster. Otherwise they are the cores of the regions
+    that `windows` make up.
+    """
+
+    probes: Array
+    windows: Array
+    region_of_window: Ints
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Published and rejected regions. Region `i` is the union of `boxes[offsets[i]:offsets[i + 1]]`."""
+
+    cores: Array
+    evidence: Array  # in each core
+    reasons: Ints
+    offsets: Ints
+    boxes: Ints  # rows of west, south, east and north, in cells
+
+
+def propose(windows: Array, size: int, detect: DetectSettings, evidence_required: bool) -> Proposal:
+    """Merge the accepted windows, and choose where to measure the evidence."""
+    windows = merging.in_order(windows)
+    regions = merging.merge(windows, size, detect)
+    windows, regions = windows[regions != merging.NOISE], regions[regions != merging.NOISE]
+    if evidence_required:
+        return Proposal(windows[merging.probes(windows, size, detect.stride(size))], windows[:0], regions[:0])
+    return Proposal(
+        windows[merging.cores(windows, regions)], windows, np.unique(regions, return_inverse=True)[1]
+    )
+
+
+def decide(
+    proposal: Proposal,
+    evidence: Array,
+    size: int,
+    detect: DetectSettings,
+    rules: EvidenceSettings,
+    min_vehicles: int,
+) -> Regions:
+    """Let the trips decide what is published.
+
+    1. A probe is confirmed when enough passes by enough vehicles follow its pattern, and no richer one.
+    2. Confirmed probes claim their cells, richest pattern first. One whose centre is taken is only a part
+       of something else.
+    3. Claims that touch, with one pattern and heading, are one region. Its most typical probe is its core.
+    4. Each other probe is a candidate, unless a region of its own pattern covers it.
+    """
+    probes = proposal.probes
+    if not rules.required:
+        reasons = np.full(len(probes), PUBLISHED)
+        return _regions(
+            probes, evidence, reasons, _squares(proposal.windows, size), proposal.region_of_window
+        )
+
+    richness = np.take(classes.RICHNESS, probes["pattern"], mode="clip")
+    order = np.lexsort((-probes["typicality"], -richness))
+    probes, evidence = probes[order], evidence[order]
+    reasons = reasons_against(probes, evidence, rules, min_vehicles)
+    unit = math.gcd(size, detect.stride(size))
+    owner, touching, boxes, probe_of_box = _claim(
+        probes["column"] // unit, probes["row"] // unit, size // unit, reasons == PUBLISHED
+    )
+    claims = owner == np.arange(len(probes))
+    reasons[(reasons == PUBLISHED) & ~claims] = COVERED
+    listed = claims | (owner < 0) | (probes["pattern"][owner] != probes["pattern"])
+
+    joined = touching[_alike(probes, evidence, *touching.T)] if detect.merge == "clusters" else touching[:0]
+    graph = coo_array((np.ones(len(joined)), joined.T), shape=(len(probes), len(probes)))
+    component = connected_components(graph, directed=False)[1]
+    cores = np.flatnonzero(listed)[np.unique(component[listed], return_index=True)[1]]
+    candidates = np.flatnonzero(listed & ~claims)
+    region_of_box = np.searchsorted(component[cores], component[np.concatenate([probe_of_box, candidates])])
+    boxes = np.concatenate([boxes * unit, _squares(probes[candidates], size)])
+    return _regions(probes[cores], evidence[cores], reasons[cores], boxes, region_of_box)
+
+
+def _regions(cores: Array, evidence: Array, reasons: Ints, boxes: Ints, region_of_box: Ints) -> Regions:
+    offsets = offsets_of(np.bincount(region_of_box, minlength=len(cores)))
+    return Regions(cores, evidence, reasons, offsets, boxes[np.argsort(region_of_box, kind="stable")])
+
+
+def _squares(windows: Array, size: int) -> Ints:
+    corners = np.column_stack([windows["column"], windows["row"]]).astype(np.int64)
+    return np.hstack([corners, corners + size])
+
+
+def reasons_against(probes: Array, evidence: Array, rules: EvidenceSettings, min_vehicles: int) -> Ints:
+    """The first check that each probe fails, or PUBLISHED."""
+    passes = evidence["passes"]
+    checks = {
+        SPARSE_FIXES: evidence["blind"] > passes,
+        RICHER_PATTERN: (evidence["found"] != probes["pattern"])
+        & (evidence["followers"] >= rules.min_share * passes)
+        & (passes > 0),
+        LOW_SHARE: evidence["found"] != probes["pattern"],
+        FEW_PASSES: passes < rules.min_passes,
+        FEW_VEHICLES: evidence["vehicles"] < min_vehicles,
+    }
+    return np.select(list(checks.values()), list(checks), PUBLISHED)
+
+
+def _alike(probes: Array, evidence: Array, first: Ints, second: Ints) -> Bools:
+    pattern = probes["pattern"][first]
+    # Which way is the busier may change along a two-way road, and which axis along a row of crossings.
+    turn = 2 * np.pi / np.select([pattern == classes.CROSS, pattern == classes.REVERSE], [4, 2], 1)
+    apart = abs((evidence["heading"][first] - evidence["heading"][second] + turn / 2) % turn - turn / 2)
+    return (pattern == probes["pattern"][second]) & ~(apart > _SAME_HEADING)
+
+
+@numba.njit(cache=True)
+def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[Ints, Ints, Ints, Ints]:
+    """Give each cell to the first confirmed window that holds it, unless that window's centre is taken.
+
+    Returns the owner of each window's centre or -1, the pairs of windows whose cells touch, and the cells
+    that each window won, as boxes and their windows.
+    """
+    owners = {(0, 0): 0 for _ in range(0)}
+    centre_owner = np.full(len(columns), -1)
+    touching, boxes = [(0, 0) for _ in range(0)], [(0, 0, 0, 0, 0) for _ in range(0)]
+    for claiming in (True, False):
+        for w in np.flatnonzero(confirmed == claiming):
+            west, south = int(columns[w]), int(rows[w])
+            for row in range(south + (side - 1) // 2, south + side // 2 + 1):
+                for column in range(west + (side - 1) // 2, west + side // 2 + 1):
+                    centre_owner[w] = max(centre_owner[w], int(owners.get((column, row), -1)))
+            if not claiming or centre_owner[w] >= 0:
+                continue
+            centre_owner[w] = w
+            for row in range(south, south + side):
+                # Other windows are as wide as this one, so what they leave of a row is in one piece.
+                first, last = west + side, west - 1
+                for column in range(west, west + side):
+                    if owners.setdefault((column, row), w) == w:
+                        first, last = min(first, column), column
+                        for beside in (
+                            (column - 1, row),
+                            (column + 1, row),
+                            (column, row - 1),
+                            (column, row + 1),
+                        ):
+                            other = owners[beside] if beside in owners else w  # noqa: SIM401 (Numba types get() as optional)
+                            if other != w and (not touching or touching[-1] != (w, other)):
+                                touching.append((w, other))
+                if boxes and boxes[-1] == (first, boxes[-1][1], last + 1, row, w):
+                    boxes[-1] = (first, boxes[-1][1], last + 1, row + 1, w)
+                elif first <= last:
+                    boxes.append((first, row, last + 1, row + 1, w))
+    won = np.array(boxes).reshape(-1, 5)
+    return centre_owner, np.array(touching).reshape(-1, 2), won[:, :4], won[:, 4]

@@ -1,0 +1,1 @@
+"""Synthetic scenes, and training TRNet on them."""
