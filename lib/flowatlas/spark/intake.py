@@ -36,6 +36,11 @@ class LoadedTrips:
     parcels: Parcels[Trips]
     partitions: int
     summary: Summary
+    _persisted: Parcels[Any]
+
+    def unpersist(self) -> None:
+        """Free the executors' copy of the trips."""
+        self._persisted.unpersist()
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ def load_trips(
         summary = intake.summarise(Tally.total(parcels.where(_TALLY).collect()), read)
     report.facts["input"] = {"files": len(found), **summary.facts()}
     say(f"{summary.zones()}\n{summary.balance()}")
-    return LoadedTrips(parcels.where(_TRIPS), partitions, summary)
+    return LoadedTrips(parcels.where(_TRIPS), partitions, summary, parcels)
 
 
 def _rounds(tasks: float, cores: int) -> int:
@@ -108,7 +113,7 @@ def _assemble(
             size += len(value.time_us)
             require(
                 size <= MAX_PARTITION_FIXES,
-                f"One vehicle, or one partition, has over {MAX_PARTITION_FIXES:,} fixes, which is the limit. "
+                f"One vehicle or partition has over {MAX_PARTITION_FIXES:,} fixes, which is the limit. "
                 "Check the ids with flowatlas inspect, raise spark.partitions, or read fewer files at a time.",
             )
     tally = Tally.total(tallies)

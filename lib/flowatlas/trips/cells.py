@@ -91,7 +91,7 @@ def ids(column: pa.Array, name: str) -> tuple[Array, pa.Array]:
 def _refuse_rounded(rounded: pa.Array, name: str) -> None:
     if len(rounded):
         raise UserError(
-            f"the ids in column {name} have been rounded, as in {rounded[0]}, so that different ones may "
+            f"the ids in column {name} have been rounded, as in {rounded[0]}, so different ones may "
             "now be equal. Export them again as text."
         )
 

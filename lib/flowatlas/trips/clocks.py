@@ -50,8 +50,8 @@ def to_utc(fixes: Fixes, timezone: str) -> Fixes:
     A time in the hour that clocks skip is read as if they had not changed yet. A time in the hour that they
     repeat goes to the pass that makes its track the shortest, so the order of the rows plays no part.
     """
-    zone, local = ZoneInfo(timezone), (fixes.marks & LOCAL) != 0
     sort_in_time(fixes)
+    zone, local = ZoneInfo(timezone), (fixes.marks & LOCAL) != 0
     first_us, second_us = (
         local * _offsets_us(fixes.time_us, lambda moment, fold=fold: moment.replace(tzinfo=zone, fold=fold))  # type: ignore[misc]
         for fold in (0, 1)
@@ -104,18 +104,18 @@ def _two_passes(
     A state is a pass `p` and a start `s`: the fixes from `s` to the latest are in pass `p`, and fix `s - 1`
     is in the other. Going on in one pass costs every state the same, so `cost` leaves that part out.
     """
-    size, none = len(hour), np.int64(0)
+    size = len(hour)
     cost, came_from = np.zeros((2, size)), np.zeros((2, size), np.int64)
     opening = np.full((2, size), hour[0])  # the first fix of pass 1
-    cost[0, 0] = _cost(time_us, lon, lat, before, hour[0], none)
+    cost[0, 0] = _cost(time_us, lon, lat, before, hour[0], 0)
     for k in range(1, size):
-        onward = _cost(time_us, lon, lat, hour[k - 1], hour[k], none)
+        onward = _cost(time_us, lon, lat, hour[k - 1], hour[k], 0)
         for p in range(2):
             cost[p, k] = np.inf
             for candidate in range(max(k - _MAX_RUN, 0), k + 1):
                 s = candidate % k  # start 0 is always tried
                 last = hour[s - 1] if s else before if p == 0 else -1
-                total = cost[1 - p, s] + _cost(time_us, lon, lat, last, hour[k], none) - onward
+                total = cost[1 - p, s] + _cost(time_us, lon, lat, last, hour[k], 0) - onward
                 if total < cost[p, k]:
                     cost[p, k], came_from[p, k] = total, s
                     opening[p, k] = hour[k] if p == 1 and s == 0 else opening[1 - p, s]
@@ -127,7 +127,7 @@ def _two_passes(
             end_0, end_1 = (hour[-1], other) if last_pass == 0 else (other, hour[-1])
             total = cost[last_pass, start]
             if end_1 < 0:
-                total += _cost(time_us, lon, lat, end_0, after, none)
+                total += _cost(time_us, lon, lat, end_0, after, 0)
             else:
                 total += _cost(time_us, lon, lat, end_0, opening[last_pass, start], repeat_us)
                 total += _cost(time_us, lon, lat, end_1, after, -repeat_us)

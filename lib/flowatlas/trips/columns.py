@@ -31,6 +31,7 @@ _USUAL = {
 }
 # Words that may stand beside a name without changing its role, as in `timestamp_ms` or `Latitude (deg)`.
 _UNITS = re.compile(r"\(.*\)|\[.*\]|\b(utc|gmt|local|deg|degrees|dd|wgs84|s|ms|us|ns|sec|seconds|millis|m)\b")
+_DATE_ALONE = r"^\s*\w{1,4}[-/.]\w{1,3}[-/.]\d{1,4}\s*$"
 _ANIMALS = {
     "individuallocalidentifier",
     "individualid",
@@ -51,6 +52,11 @@ def _bare(name: str) -> str:
     return plain(_UNITS.sub("", re.sub(r"[_-]", " ", name.lower())))
 
 
+def _innermost(name: str) -> str:
+    """The last part of a nested name such as `position.lat`."""
+    return plain(name.rpartition(".")[2])
+
+
 def match_roles(names: Iterable[str], chosen: Mapping[str, str]) -> dict[str, str]:
     """The column for each role that has one, by name alone. The user's choices come first."""
     names = list(names)
@@ -60,7 +66,7 @@ def match_roles(names: Iterable[str], chosen: Mapping[str, str]) -> dict[str, st
         if wanted and same:
             roles[role] = same[0]
     free: dict[str, str] = {}
-    for spelling in (plain, _bare):
+    for spelling in (plain, _bare, _innermost):
         for name in names:
             if name not in roles.values():
                 free.setdefault(spelling(name), name)
@@ -102,11 +108,25 @@ def choose_columns(
         f"{source} has no column for time. {has} Name it with --column time=NAME.",
     )
 
-    bare_id = next((name for name in names if plain(name) == "id" and name not in roles.values()), None)
+    bare_id = next(
+        (
+            name
+            for name in names
+            if plain(name.removeprefix("properties.")) == "id" and name not in roles.values()
+        ),
+        None,
+    )
     role = "trip_id" if holds_lines(sample, roles) else "vehicle_id"
     free = role not in roles and role not in chosen
     if bare_id and free and (role == "trip_id" or not _numbers_rows(sample, bare_id, roles)):
         roles[role] = bare_id
+    if "time" in roles and "date" not in roles and _all_match(sample[roles["time"]], _DATE_ALONE):
+        keys = [roles[role] for role in ("time", "vehicle_id", "trip_id") if role in roles]
+        require(
+            2 * len(sample.group_by(keys).aggregate([])) > len(sample),  # one fix a day is fine
+            f"{source}: column {roles['time']} has dates but no time of day. {has} "
+            "Name both with --column date=NAME time=NAME.",
+        )
     return roles
 
 

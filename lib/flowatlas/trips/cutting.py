@@ -34,7 +34,7 @@ def cut_tracks(
     """
     fates, after = np.zeros(len(time_us), np.uint8), np.zeros(len(time_us), np.uint8)
     at_stop = np.zeros(len(time_us), np.bool_)
-    trips, count = np.empty((len(time_us) // 2 + len(named), 4), np.int64), np.int64(0)
+    trips, count = np.empty((len(time_us) // 2 + len(named), 4), np.int64), 0
     for track in range(len(named)):
         own = slice(offsets[track], offsets[track + 1])
         t, x, y, fate, follows, stands = (
@@ -56,7 +56,7 @@ def cut_tracks(
                     count = _add(trips, count, track, size, marks[own][piece], follows[last] == _ENDED)
                 first = last + 1
         if keep_empty and named[track] and count == earlier_trips:
-            size = np.int64(0)
+            size = 0
             while size < len(t) and (size == 0 or follows[size - 1] == _GOES_ON):
                 fate[size] = KEPT
                 size += 1
@@ -96,15 +96,15 @@ def _mark_stops(
     fate: Array,
     stands: Bools,
 ) -> None:
-    first, last = next_stop(time_us, lon, lat, np.int64(0), rules)
-    while first < len(time_us):
-        for i in range(first, last + 1):
+    last = -1
+    while last < len(time_us):
+        first, last = next_stop(time_us, lon, lat, last + 1, rules)
+        for i in range(first, min(last + 1, len(time_us))):
             stands[i] = True
             if first < i < last:
                 fate[i] = STANDING
             if i < last and not named:
                 follows[i] = _ENDED
-        first, last = next_stop(time_us, lon, lat, last + 1, rules)
 
 
 @numba.njit(cache=True)

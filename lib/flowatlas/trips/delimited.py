@@ -17,15 +17,15 @@ from flowatlas.trips import cells
 from flowatlas.trips.columns import has_position, match_roles
 from flowatlas.trips.formats import FORMATS, format_named
 from flowatlas.trips.settings import ReadSettings
-from flowatlas.trips.source import SAMPLE_ROWS, Batch, Source
-from flowatlas.trips.text import MAX_RECORD_LINES, Text
+from flowatlas.trips.source import SAMPLE_ROWS, Batch
+from flowatlas.trips.text import MAX_RECORD_LINES, Text, TextSource
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _TITLE_LINES = 40  # the header is among the first this many lines
 _BOM = b"\xef\xbb\xbf"
 
 
-class Delimited(Source):
+class Delimited(TextSource):
     """A table in text. Its header is the first line that names a position, with any of the delimiters."""
 
     def __init__(self, text: Text, read: ReadSettings) -> None:

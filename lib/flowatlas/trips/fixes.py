@@ -35,7 +35,7 @@ class Fixes:
         return len(self.time_us)
 
     @property
-    def values(self) -> tuple[Ints, Floats, Floats, Array]:
+    def values(self) -> tuple[Array, Array, Array, Array]:
         """The arrays that have one entry for each fix."""
         return self.time_us, self.lon, self.lat, self.marks
 

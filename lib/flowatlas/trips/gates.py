@@ -8,6 +8,7 @@ from flowatlas.trips.summary import Tally
 
 FAULTS = ("unreadable", "off_the_globe")
 
+_MIXED_SHARE = 0.45  # two vehicles in one track lose half their fixes
 _FEW_ROWS = 10  # one small, broken file among good ones does not stop a run
 
 
@@ -31,7 +32,7 @@ def _position_advice(row: str) -> str:
             "Latitudes past 90 suggest that longitude and latitude are swapped. "
             "Name them with --column lon=NAME --column lat=NAME."
         )
-    return "They look like metres, or other units than degrees. Give their system with --crs, as in --crs EPSG:32616."
+    return "They look like metres, not degrees. Give their system with --crs, as in --crs EPSG:32616."
 
 
 def _unreadable_advice(row: str) -> str:
@@ -55,14 +56,14 @@ def check_tracks(tally: Tally, read: ReadSettings) -> None:
     distinct = tally.counts["fixes_read"] - dropped["duplicate"]
     mixed = dropped["spike"] + tally.counts["far_at_one_instant"]
     require(
-        distinct < 2 * _FEW_ROWS or 3 * mixed < distinct,
+        distinct < 2 * _FEW_ROWS or mixed < _MIXED_SHARE * distinct,
         f"{mixed:,} of {distinct:,} fixes lie impossibly far from the fixes before and after them, as if "
-        "several vehicles shared one track. Name the column that tells them apart with --column vehicle_id=NAME, "
-        "or raise clean.max_speed_m_s.",
+        "several vehicles shared one track. Name the column that tells them apart with "
+        "--column vehicle_id=NAME, or raise clean.max_speed_m_s.",
     )
     if distinct >= _FEW_ROWS and dropped["lone_fix"] > 0.9 * distinct:
         raise UserError(
-            f"{dropped['lone_fix']:,} of {distinct:,} fixes have no other fix in their track, as if an id numbered "
-            f"the rows. The columns were {'; '.join(tally.values('columns'))}. "
+            f"{dropped['lone_fix']:,} of {distinct:,} fixes have no other fix in their track, "
+            f"as if an id numbered the rows. The columns were {'; '.join(tally.values('columns'))}. "
             "Name another with --column vehicle_id=NAME, or none with --column vehicle_id=."
         )

@@ -1,6 +1,7 @@
 """Which partition a track belongs to: that of its vehicle, or with no vehicle its own."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from flowatlas.trips.fixes import Fixes, hash_text
 from flowatlas.trips.trips import Trips
 
 
-def by_home[T: (Fixes, Trips)](part: T, partitions: int) -> Iterator[tuple[int, T]]:
+def by_home(part: Fixes | Trips, partitions: int) -> Iterator[tuple[int, Fixes | Trips]]:
     """Split raw fixes or trips by partition. Both kinds of one vehicle get the same."""
     if isinstance(part, Fixes):
         vehicles, keys = part.tracks["vehicle_id"], part.tracks["key"].to_numpy()
@@ -19,5 +20,5 @@ def by_home[T: (Fixes, Trips)](part: T, partitions: int) -> Iterator[tuple[int, 
     homes = np.where(vehicles.is_valid(), hash_text(vehicles), keys) % np.uint64(partitions)
     order = np.argsort(homes, kind="stable")
     bounds = run_offsets(homes[order])
-    for first, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for first, end in pairwise(bounds):
         yield int(homes[order[first]]), part.take(order[first:end])

@@ -9,6 +9,7 @@ lazy import pandas as pd
 from flowatlas.trips import clocks, gates, measures, pieces
 from flowatlas.trips.cleaning import clean_tracks
 from flowatlas.trips.fixes import LOCAL, UNDECIDED, Fixes
+from flowatlas.trips.late import merge
 from flowatlas.trips.outliers import sort_in_time
 from flowatlas.trips.readers import Frame
 from flowatlas.trips.settings import CleanSettings, ReadSettings
@@ -50,7 +51,7 @@ def assemble(
     keep_empty: bool,
     tally: Tally,
 ) -> Trips:
-    """The trips of some vehicles, from all their raw fixes and stored trips. `parts` is emptied to save memory.
+    """The trips of some vehicles, from their raw fixes and stored trips. Empties `parts`, to save memory.
 
     1. Gather each track, and put its times in UTC by what the `census` says of the whole input.
     2. Clean the tracks, and cut them into trips.
@@ -70,7 +71,9 @@ def assemble(
             fixes = clocks.to_utc(fixes, census.input_timezone(read))
         sort_in_time(fixes)
         cleaned = clean_tracks(fixes, clean, keep_empty, tally)
-        trips = Trips.concat([trips, cleaned]) if len(trips) else cleaned
+        size = len(trips.time_us) + len(cleaned.time_us)
+        trips = merge(trips, cleaned, clean).trips
+        tally.dropped["duplicate"] += size - len(trips.time_us)
     if read.from_date or read.to_date:
         trips = _within(trips, *pieces.span_us(read, census.timezone(read)), tally)
     measures.measure(trips, tally)

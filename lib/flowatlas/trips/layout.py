@@ -62,7 +62,7 @@ def layout_of(source: Source, read: ReadSettings) -> Layout:
     if read.crs and own_crs and not datums.is_chinese(read.crs):
         require(
             datums.name_of(read.crs) == datums.name_of(own_crs),
-            f"{source.path} says that it is in {datums.name_of(own_crs)}, not in {read.crs}. Leave out --crs.",
+            f"{source.path} says that it is in {datums.name_of(own_crs)}, not {read.crs}. Leave out --crs.",
         )
     return Layout(
         path=source.path,

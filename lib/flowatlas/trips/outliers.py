@@ -119,7 +119,7 @@ def find_darts(offsets: Ints, time_us: Ints, lon: Floats, lat: Floats, rules: Ru
             if leg_m <= 2 * rules.noise_m or leg_m <= 3 * distance_m(lon, lat, i - 1, i + 1):
                 continue
             # A true fix between two false ones darts too, but it lies with the fixes beyond them.
-            if leg_m <= 2 * min(
+            if leg_m > 2 * min(
                 distance_m(lon, lat, i, i - 2) if i - 2 >= first else np.inf,
                 distance_m(lon, lat, i, i + 2) if i + 2 < end else np.inf,
             ):
@@ -180,10 +180,12 @@ def _keep_best_chain(
         if best >= 0 and score[best] > _JUMP_COST:
             score[run], link[run] = score[best] - _JUMP_COST, best
         for earlier in range(max(run - _LOOK_BACK, 0), run - 1):
-            if score[earlier] > score[run] and is_possible(
-                time_us, lon, lat, starts[earlier + 1] - 1, starts[run], rules
-            ):
-                score[run], link[run] = score[earlier], earlier
+            i, j = starts[earlier + 1] - 1, starts[run]
+            if score[earlier] > score[run] and is_possible(time_us, lon, lat, i, j, rules):
+                # Among chains of as many fixes, the one with the slower bridges wins.
+                haste = distance_m(lon, lat, i, j) / ((time_us[j] - time_us[i]) * 1e-6 * rules.max_speed_m_s)
+                if (bridged := score[earlier] - min(haste, 1.0) / 2) > score[run]:
+                    score[run], link[run] = bridged, earlier
         for i in range(starts[run], starts[run + 1]):
             kept[i] = False
             # A receiver that is stuck repeats one place, which counts once.

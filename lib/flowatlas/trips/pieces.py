@@ -93,8 +93,10 @@ def plan_tasks(found: Mapping[str, int], fixes: Mapping[str, float], tasks: int)
     return [pieces for pieces in planned if pieces] or [[]]
 
 
-def read_pieces(pieces: Iterable[Piece], read: ReadSettings, tally: Tally) -> Iterator[Fixes | Trips]:
-    """Raw fixes and stored trips, in batches of a good size however small the files are."""
+def read_pieces(
+    pieces: Iterable[Piece], read: ReadSettings, tally: Tally, min_fixes: int = BATCH_ROWS // 2
+) -> Iterator[Fixes | Trips]:
+    """Stored trips, and raw fixes in batches of `min_fixes` or more, however small the files are."""
     waiting: list[Fixes] = []
     size = 0
     for piece in pieces:
@@ -107,7 +109,7 @@ def read_pieces(pieces: Iterable[Piece], read: ReadSettings, tally: Tally) -> It
             for fixes in read_source(open_source(piece.path, piece.size, read), piece, read, tally):
                 waiting.append(fixes)
                 size += len(fixes)
-                if 2 * size >= BATCH_ROWS:
+                if size >= min_fixes:
                     yield _placed(Fixes.concat(waiting), read, tally)
                     waiting, size = [], 0
     if waiting:

@@ -12,6 +12,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 lazy import pandas as pd
 lazy import pyogrio
+lazy import shapely
 
 from flowatlas import files
 from flowatlas.errors import UserError, require
@@ -21,7 +22,7 @@ from flowatlas.trips.delimited import Delimited
 from flowatlas.trips.settings import ReadSettings
 from flowatlas.trips.source import BATCH_ROWS, SAMPLE_ROWS, Batch, Source, flattened
 from flowatlas.trips.sources import name_parts
-from flowatlas.trips.text import Text
+from flowatlas.trips.text import Text, TextSource
 
 MAX_GPX_BYTES = 512 << 20
 
@@ -95,8 +96,12 @@ class Parquet(Source):
                 ):
                     yield Batch(flattened(pa.table(rows)))
 
+    def last_part(self, size: int) -> int:
+        groups = self._metadata.num_row_groups
+        return self._metadata.row_group(groups - 1).column(0).data_page_offset if groups > 1 else 0
 
-class JsonLines(Source):
+
+class JsonLines(TextSource):
     """One JSON object a line. Numbers are read as text, so that long ids keep every digit."""
 
     kind = "JSON Lines"
@@ -141,7 +146,7 @@ class JsonLines(Source):
         tables, waiting = [schema.empty_table()], [lines] if len(lines) else []
         while waiting:  # Arrow gives up at a bad line, so halve what fails until the line stands alone
             some = waiting.pop()
-            content = pc.binary_join(pa.array([some]), "\n")[0].as_buffer()
+            content = pc.binary_join(pa.ListArray.from_arrays([0, len(some)], some), "\n")[0].as_buffer()
             try:
                 one_block = pyarrow.json.ReadOptions(use_threads=False, block_size=content.size + 1)
                 tables.append(pyarrow.json.read_json(pa.BufferReader(content), one_block, options))
@@ -152,7 +157,7 @@ class JsonLines(Source):
 
 
 def _note_shape(value: dict[str, Any], shapes: dict[str, Any]) -> None:
-    """Add an object's keys to `shapes`, with the shapes of a nested object, or the first list that is filled."""
+    """Add an object's keys to `shapes`, each with a nested object's shapes or the first filled list."""
     for key, item in value.items():
         if isinstance(item, dict) and isinstance(inner := shapes.get(key) or {}, dict):
             shapes[key] = inner
@@ -223,7 +228,7 @@ class Frame(InMemory):
 def _arrow(values: pd.Series) -> pa.Array:
     """A column in Arrow's types: geometry as WKB, and as text what has no single type."""
     if values.dtype.name == "geometry":
-        return pa.array(values.array.to_wkb(), pa.binary())
+        return pa.array(shapely.to_wkb(values.to_numpy()), pa.binary())
     # Arrow would read the wall clocks among times with offsets as UTC.
     if values.dtype != object or pd.api.types.infer_dtype(values) != "datetime":
         try:

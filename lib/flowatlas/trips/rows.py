@@ -51,7 +51,7 @@ def fixes_of(batch: Batch, layout: Layout, read: ReadSettings, tally: Tally) -> 
     if datums.is_projected(layout.crs) and usable.sum() > 1:
         require(
             max(np.abs(points.x[usable]).max() / 180, np.abs(points.y[usable]).max() / 90) > 1,
-            f"its coordinates look like degrees, but {datums.name_of(layout.crs)} is not in degrees. Leave out --crs.",
+            f"its coordinates look like degrees, which {datums.name_of(layout.crs)} is not. Leave out --crs.",
         )
 
     tracks, track_of = _tracks(given, layout, points, size)
@@ -82,7 +82,7 @@ def _points(given: Cells, read: ReadSettings) -> _Points:
 
 
 def _points_of_lines(given: Cells, layout: Layout, read: ReadSettings) -> _Points:
-    """Points from rows that are whole trips. Times are a list, a third coordinate, or a start and an interval."""
+    """Points of whole trips, whose times are a list, a third coordinate, or a start and an interval."""
     if "geometry" in given:
         sizes, x, y, third, broken = shapes.read_lines(given["geometry"])
     else:
@@ -101,7 +101,7 @@ def _points_of_lines(given: Cells, layout: Layout, read: ReadSettings) -> _Point
         x, y, sizes = x[np.repeat(~broken, sizes)], y[np.repeat(~broken, sizes)], np.where(broken, 0, sizes)
     elif time is None or (layout.interval_s is None and (third > 1e8).any()):
         require(
-            len(x) == 0 or np.isfinite(third).any(),
+            len(x) == 0 or bool(np.isfinite(third).any()),
             "it has no column for time. Name it with --column time=NAME.",
         )
         times = read_times(pa.array(third), None, read)

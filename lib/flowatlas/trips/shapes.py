@@ -24,7 +24,7 @@ class Lines(NamedTuple):
 
 
 def read_lines(column: pa.Array) -> Lines:
-    """Lines or points from WKT, WKB, lists, or text in brackets such as `[[x, y], ...]` and `[x y t, ...]`."""
+    """Lines or points from WKT, WKB, lists, or text such as `[[x, y], ...]` and `[x y t, ...]`."""
     column = cells.decoded(column.storage if isinstance(column, pa.ExtensionArray) else column)
     if pa.types.is_null(column.type):
         column = column.cast(pa.string())
@@ -76,7 +76,7 @@ def _from_brackets(column: pa.Array) -> Lines:
     words = pc.ascii_split_whitespace(pc.if_else(pc.equal(spaced, ""), None, spaced))
     values = _sizes(words)
     opened, closed, commas = (pc.count_substring(text, mark).to_numpy() for mark in "[],")
-    # [[x, y], [x, y]] has a bracket for each point, [x y t, x y t] a comma between two, and [x, y] is one point.
+    # [[x, y], [x, y]] has a bracket a point, [x y t, x y t] a comma between two, and [x, y] is one point.
     sizes = np.where(opened > 1, opened - 1, np.where(values > commas + 1, commas + 1, values > 0))
     return _lines(sizes, values, cells.numbers(words.flatten()), (opened != closed) | (opened == 0))
 

@@ -31,6 +31,10 @@ class Source:
         """These columns of the rows that begin in a range of bytes. Ranges that tile a file miss no row."""
         raise NotImplementedError
 
+    def last_part(self, size: int) -> int:
+        """The byte from which about one batch is left."""
+        return 0
+
 
 def flattened(table: pa.Table) -> pa.Table:
     """A table whose nested objects are spread into columns such as `position.lat`."""

@@ -1,7 +1,9 @@
 """The stored `trips` table: one file for each local day, with the trips that start on it."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -48,17 +50,29 @@ def facts_of(path: str) -> dict[str, Any] | None:
     return facts if facts and facts.get("table") == TABLE else None
 
 
-def write_day(path: str, parts: Iterable[Trips], timezone: str, animals: bool) -> None:
-    """Write a file with one row group for each part."""
+def list_days(output: str) -> dict[dt.date, tuple[int, int]]:
+    """The size and the time of change of each stored day's file."""
+    found = (
+        re.search(rf"/{TABLE}/date=([\d-]+)/{TABLE}\.parquet$", path)
+        for path in files.walk(f"{output}/{TABLE}")
+    )
+    days = {dt.date.fromisoformat(match[1]): files.info(match.string) for match in found if match}
+    return {day: (info.size, info.mtime_ns) for day, info in days.items()}
+
+
+def writing_day(path: str, timezone: str, animals: bool) -> AbstractContextManager[pq.ParquetWriter]:
+    """A writer of one file, which takes the rows of `as_table`."""
     facts = {"table": TABLE, "timezone": timezone, "animals": animals}
-    with tables.writing(path, SCHEMA, facts, use_dictionary=False, column_encoding=_ENCODINGS) as writer:
-        for trips in parts:
-            assert trips.origin is not None
-            offsets = pa.array(trips.offsets, pa.int32())
-            times = pa.array(trips.time_us, tables.TIMESTAMP)
-            lists = (pa.ListArray.from_arrays(offsets, values) for values in (times, trips.lon, trips.lat))
-            flat = [trips.occupied, trips.real_end, *trips.spans_us(), *np.ascontiguousarray(trips.origin.T)]
-            writer.write_table(pa.table([trips.trip_id, trips.vehicle_id, *lists, *flat], schema=SCHEMA))
+    return tables.writing(path, SCHEMA, facts, use_dictionary=False, column_encoding=_ENCODINGS)
+
+
+def as_table(trips: Trips) -> pa.Table:
+    """Trips from the intake as rows of the table."""
+    assert trips.origin is not None
+    offsets, times = pa.array(trips.offsets, pa.int32()), pa.array(trips.time_us, tables.TIMESTAMP)
+    lists = (pa.ListArray.from_arrays(offsets, values) for values in (times, trips.lon, trips.lat))
+    flat = [trips.occupied, trips.real_end, *trips.spans_us(), *np.ascontiguousarray(trips.origin.T)]
+    return pa.table([trips.trip_id, trips.vehicle_id, *lists, *flat], schema=SCHEMA)
 
 
 def groups_within(metadata: pq.FileMetaData, first_us: int, end_us: int) -> dict[int, int]:

@@ -64,7 +64,7 @@ class Tally:
         return Tally(seen={pair for pair in self.seen if pair[0] in kinds}, raw_places=self.raw_places)
 
     def timezone(self, read: ReadSettings) -> str:
-        """The zone of days and periods: the user's, a stored table's, the format's, or where the data lies."""
+        """The zone of days and periods: the user's, a stored table's, the format's, or the data's own."""
         known = [read.timezone, *self.values("stored_timezone"), format_named(read.format).timezone]
         return next(filter(None, known), None) or tzfpy.get_tz(*centre_of(self.raw_places)) or "UTC"
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from flowatlas import files
 from flowatlas.errors import UserError, require
+from flowatlas.trips.source import Source
 from flowatlas.trips.sources import name_parts
 
 MAX_LINE_BYTES = 64 << 20
@@ -92,3 +93,12 @@ class Text:
                 break
             at += len(line)
         return at
+
+
+class TextSource(Source):
+    """A source that is a text file."""
+
+    _text: Text
+
+    def last_part(self, size: int) -> int:
+        return size - _BLOCK_BYTES // 2 if self._text.can_split and size > 2 * _BLOCK_BYTES else 0

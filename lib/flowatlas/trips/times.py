@@ -227,8 +227,10 @@ def _date_field(text: pa.Array) -> tuple[Floats, Bools]:
 def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     """Days since 1970, or NaN where the calendar has no such date."""
     known = (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1)
-    months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
-    first, following = ((months + later).astype("datetime64[D]").astype(np.int64) for later in (0, 1))
+    months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
+    first, following = (
+        np.array([months, months + 1], "datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    )
     return np.where(known & (first + day <= following), first + day - 1, np.nan)
 
 
