@@ -114,7 +114,7 @@ def _assemble(
             require(
                 size <= MAX_PARTITION_FIXES,
                 f"One vehicle or partition has over {MAX_PARTITION_FIXES:,} fixes, which is the limit. "
-                "Check the ids with flowatlas inspect, raise spark.partitions, or read fewer files at a time.",
+                "Check the ids with flowatlas inspect, raise spark.partitions, or read fewer files.",
             )
     tally = Tally.total(tallies)
     yield _TRIPS, intake.assemble(parts, Tally.total(censuses), read, clean, keep_empty, tally)

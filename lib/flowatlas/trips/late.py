@@ -53,7 +53,7 @@ def _join(members: Trips, is_new: Bools, rules: Rules) -> Merged:
     key, part = members.origin.T
     _, first_member, track_of = np.unique(key, return_index=True, return_inverse=True)
     occupied = cells.to_numpy(pc.if_else(members.occupied, OCCUPIED, FREE), 0)
-    marks = np.repeat((occupied | np.where(is_new, _NEW, _STORED)).astype(np.uint8), members.lengths)
+    marks: Array = np.repeat((occupied | np.where(is_new, _NEW, _STORED)).astype(np.uint8), members.lengths)
     marks[members.offsets[1:][members.real_end] - 1] |= _ENDED
     offsets = np.append(members.offsets[first_member], len(marks))
     tracks = pa.record_batch({"key": key[first_member]})

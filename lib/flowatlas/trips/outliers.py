@@ -184,7 +184,8 @@ def _keep_best_chain(
             if score[earlier] > score[run] and is_possible(time_us, lon, lat, i, j, rules):
                 # Among chains of as many fixes, the one with the slower bridges wins.
                 haste = distance_m(lon, lat, i, j) / ((time_us[j] - time_us[i]) * 1e-6 * rules.max_speed_m_s)
-                if (bridged := score[earlier] - min(haste, 1.0) / 2) > score[run]:
+                bridged = score[earlier] - min(haste, 1.0) / 2
+                if bridged > score[run]:
                     score[run], link[run] = bridged, earlier
         for i in range(starts[run], starts[run + 1]):
             kept[i] = False
