@@ -114,12 +114,18 @@ def aimless(rng):
     return lay(*rng.uniform(-160, 160, 2), rng.uniform(0, 360), *pieces)
 
 
+def shortcut(rng):
+    """A straight drive past the origin, in any direction."""
+    return spin(corner(0, 1) + np.array([rng.uniform(-120, 120), 0]), rng.uniform(0, 360))
+
+
 def scene(kind, rng, interval_s=None):
     """The trips of one scene, each as rows of x, y and seconds."""
     count, noise_m = rng.integers(30, 121), rng.uniform(2, 7)
     interval_s = rng.integers(1, 6) if interval_s is None else interval_s
     strays = count if kind == "aimless" else round(count * rng.uniform(0.03, 0.15))
-    ways = [aimless(rng) for _ in range(strays)]
+    stray = aimless if kind == "aimless" or rng.random() < 0.5 else shortcut
+    ways = [stray(rng) for _ in range(strays)]
     if kind != "aimless":
         found, shares = roads(kind, rng)
         ways += [

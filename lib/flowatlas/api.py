@@ -13,7 +13,7 @@ import geopandas as gpd
 import pandas as pd
 import pyarrow as pa
 
-from flowatlas import periods
+from flowatlas import periods, tables
 from flowatlas.arrays import Array
 from flowatlas.errors import UserError
 from flowatlas.patterns import flow_image as flow_images
@@ -63,13 +63,13 @@ class Tables(NamedTuple):
 
 def detect(source: Source, **options: Unpack[Options]) -> gpd.GeoDataFrame:
     """The regions where a movement pattern dominates: the `patterns` table."""
-    return _frame(_run(source, options, False, None)["patterns"])
+    return tables.to_frame(_run(source, options, False, None)["patterns"])
 
 
 def detect_tables(source: Source, **options: Unpack[Options]) -> Tables:
     """The patterns, with the rejected candidates and the flows."""
     found = _run(source, options, True, None)
-    return Tables(*(_frame(found[name]) for name in Tables._fields))
+    return Tables(*(tables.to_frame(found[name]) for name in Tables._fields))
 
 
 def followers(
@@ -77,7 +77,7 @@ def followers(
 ) -> pd.DataFrame:
     """The trips that follow the regions with these ids, or every region."""
     wanted = [pattern_ids] if isinstance(pattern_ids, str) else list(pattern_ids)
-    return _frame(_run(source, options, False, wanted)["followers"])
+    return tables.to_frame(_run(source, options, False, wanted)["followers"])
 
 
 def flow_image(
@@ -106,6 +106,7 @@ def _settings(options: Options) -> Settings:
 
 def _tracks(source: Source, settings: Settings) -> Tracks:
     trips, summary = read_trips(source, settings.read, settings.clean)
+    summary.require_trips()
     x, y = Projection.utm_at(*summary.centre).to_metres(trips.lon, trips.lat)
     return Tracks(x, y, trips.time_us, trips.offsets, trips.real_end)
 
@@ -117,6 +118,7 @@ def _run(
     model = load_model(settings.detect.model)
     area = read_area(settings.detect.area) if settings.detect.area else None
     trips, summary = read_trips(source, settings.read, settings.clean)
+    summary.require_trips()
     dates = periods.fixes_by_date(
         summary.fixes_by_quarter_hour, summary.timezone, settings.read.from_date, settings.read.to_date
     )
@@ -129,10 +131,3 @@ def _run(
     for note in notes:
         warnings.warn(note, stacklevel=3)
     return found
-
-
-def _frame(rows: pa.Table) -> pd.DataFrame:
-    frame = rows.to_pandas()
-    if "geometry" not in frame:
-        return frame
-    return gpd.GeoDataFrame(frame, geometry=gpd.GeoSeries.from_wkb(frame.pop("geometry"), crs=4326))

@@ -1,6 +1,8 @@
 """What an output folder remembers, so that one night's results line up with the next."""
 
+import datetime as dt
 import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowatlas import files, tables
@@ -24,6 +26,27 @@ def settle(output: str, name: str, asked: Any) -> Any:
         f"Use another --output, or the same {name}.",
     )
     return asked if known is None else known
+
+
+def fuller_days(
+    output: str, table: str, names: Sequence[str], fixes: dict[dt.date, int], warn: Callable[[str], None]
+) -> list[dt.date]:
+    """The dates whose stored files, with these names, rest on over twice the fixes that this run has for them.
+
+    Such a date is usually the tail of another night's trips, or a file that came late. It is left alone.
+    """
+    fuller = []
+    for date, count in fixes.items():
+        paths = filter(files.exists, (tables.location(output, table, date, name) for name in names))
+        stored = max(((tables.stamp(path) or {}).get("fixes", 0) for path in paths), default=0)
+        if stored > 2 * count:
+            fuller.append(date)
+            message = f"{date} stays as stored: it rests on {stored:,} fixes, and this input has {count:,}."
+            require(
+                len(fuller) < len(fixes), f"{message} Give the whole day's files, or --force to replace it."
+            )
+            warn(f"{message} --force replaces it.")
+    return fuller
 
 
 def remember(output: str, **choices: Any) -> None:

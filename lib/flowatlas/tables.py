@@ -8,6 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import geopandas as gpd
+lazy import pandas as pd
 
 from flowatlas import files
 from flowatlas.errors import require
@@ -82,3 +84,11 @@ def read(path: str, **options: Any) -> pa.Table:
     stamp(path)
     with files.open_input(path) as stream:
         return pq.read_table(stream, **options)
+
+
+def to_frame(rows: pa.Table) -> pd.DataFrame:
+    """Rows as a pandas frame, or as a GeoPandas one where they have a geometry."""
+    frame = rows.to_pandas()
+    if "geometry" not in frame:
+        return frame
+    return gpd.GeoDataFrame(frame, geometry=gpd.GeoSeries.from_wkb(frame.pop("geometry"), crs=4326))

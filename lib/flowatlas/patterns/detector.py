@@ -168,7 +168,7 @@ class Detector:
     def judge(self, probes: Array, passes: Array) -> tuple[Array, Bools]:
         """The evidence in each probe, from all the passes through them, and which passes follow its pattern."""
         order, offsets = by_window(passes["window"], len(probes))
-        shares = self.rules.min_share, self.rules.min_branch_share
+        shares = self.rules.min_share, self.rules.min_branch_share, self.rules.doubt
         evidence, in_order = judge(passes.take(order), offsets, probes["pattern"], *shares)
         follows = np.empty_like(in_order)
         follows[order] = in_order
@@ -194,7 +194,7 @@ class Probes:
         self.windows = {layer: np.concatenate(own) for layer, own in parts.items()}
         self.evidence = {layer: np.zeros(count, records.EVIDENCE) for layer, count in used.items()}
         for evidence in self.evidence.values():
-            evidence["found"], evidence["heading"] = classes.OTHER, math.nan
+            evidence[["found", "rival", "heading"]] = classes.OTHER, classes.OTHER, math.nan
 
     def evidence_of(self, sheet: Sheet) -> Array:
         """The evidence in one sheet's probes."""

@@ -19,21 +19,23 @@ _SAME_WAY = round(22 * _DEGREE)  # either side of a heading
 _SAME_SIDE = round(30 * _DEGREE)  # either side of a bearing
 _SAME_ROAD = round(15 * _DEGREE)  # either side of a bearing
 _BRANCHES_APART = round(30 * _DEGREE)
-_AXES_APART = round(35 * _DEGREE)
+_AXES_APART = round(40 * _DEGREE)
+_ROAD_WIDTH = 24  # in hundredths of a window
 _MIN_BRANCH_PASSES = 3
-_MIN_SECTOR_SHARE = 0.08
-_MIN_CURVING_SHARE = 0.25
+_MIN_SECTOR_SHARE = 0.1
+_MIN_CURVING_SHARE = 0.3
 
 _EVIDENCE = records.EVIDENCE
-# The patterns that need no ring or drawing, richest first.
-_PLAIN = tuple(sorted(range(classes.CLOCKWISE), key=lambda pattern: -classes.RICHNESS[pattern]))
+# The patterns that every pass is examined for, richest first. Others count only where they are proposed.
+_PLAIN = tuple(sorted(range(classes.ZIGZAG), key=lambda pattern: -classes.RICHNESS[pattern]))
 
 type Finding = tuple[Bools, float]
+type Ends = tuple[Array, Array]  # the bearings and headings at one end of each pass
 
 
 @numba.njit(cache=True)
 def judge(
-    passes: Array, offsets: Ints, proposed: Array, min_share: float, min_branch_share: float
+    passes: Array, offsets: Ints, proposed: Array, min_share: float, min_branch_share: float, doubt: float
 ) -> tuple[Array, Bools]:
     """The evidence in each window, and whether each pass follows the pattern `proposed` there.
 
@@ -48,41 +50,63 @@ def judge(
         branch = max(
             math.ceil(min_branch_share * seen - 1e-9), min(_MIN_BRANCH_PASSES, math.ceil(seen / 3)), 1
         )
-        followers, heading = _follow(own, pattern, branch)
+        followers, heading = _follow(own, pattern, branch, False)
         follows[offsets[i] : offsets[i + 1]] = followers
         found = pattern if followers.sum() >= enough else classes.OTHER
-        if found < classes.CLOCKWISE:
-            for other in _PLAIN:
-                if other == found or (other != pattern and _follow(own, other, branch)[0].sum() >= enough):
-                    found = other
-                    break
+        result["found"] = _richest(own, found, enough, branch, False)
+        # What the shares could be in another sample of this size.
+        nearly_enough = max(enough - doubt * math.sqrt(min_share * (1 - min_share) * seen), 0.75 * enough)
+        nearly_branch = branch - doubt * math.sqrt(min_branch_share * (1 - min_branch_share) * seen)
+        lenient = max(math.ceil(nearly_branch), 1)
+        nearly = pattern >= classes.ZIGZAG and followers.sum() >= nearly_enough
+        result["rival"] = _richest(own, pattern if nearly else result["found"], nearly_enough, lenient, True)
         result["window"], result["passes"], result["blind"] = i, seen, len(own) - seen
         result["vehicles"], result["followers"] = _having(own, records.NEW_VEHICLE).sum(), followers.sum()
-        result["found"], result["heading"] = found, heading * (math.pi / 128)
+        result["heading"] = heading * (math.pi / 128)
     return evidence, follows
 
 
 @numba.njit(cache=True)
-def _follow(passes: Array, pattern: int, branch: int) -> Finding:
-    """Apply one pattern's rule. `branch` is the fewest passes that make a branch, an axis or a second way."""
+def _richest(passes: Array, known: int, enough: float, branch: int, on_road: bool) -> int:
+    """The richest pattern that enough passes follow, given that `known` is one, or OTHER."""
+    if known < classes.ZIGZAG:
+        for pattern in _PLAIN:
+            if pattern == known or _follow(passes, pattern, branch, on_road)[0].sum() >= enough:
+                return pattern
+    return known
+
+
+@numba.njit(cache=True)
+def _follow(passes: Array, pattern: int, branch: int, on_road: bool) -> Finding:
+    """Apply one pattern's rule.
+
+    `branch` is the fewest passes that make a branch, an axis or a second way. With `on_road` they must also
+    keep to one road, which a few strays do not.
+    """
     if pattern == classes.STRAIGHT:
         return _one_way(passes["heading"], _having(passes, records.RUNS_STRAIGHT), _SAME_WAY)
     if pattern in (classes.LEFT, classes.RIGHT):
         turning = _having(passes, records.TURNS_LEFT if pattern == classes.LEFT else records.TURNS_RIGHT)
         followers, _ = _one_way(passes["entry_bearing"], turning, _SAME_SIDE)
         return followers, _mean(passes["entry_heading"], followers)
-    if pattern == classes.CONVERGE:
-        ends = passes["exit_bearing"], passes["exit_heading"], passes["entry_bearing"]
-        return _fork(*ends, _having(passes, records.ENTERS), branch)
-    if pattern == classes.DIVERGE:
-        ends = passes["entry_bearing"], passes["entry_heading"], passes["exit_bearing"]
-        return _fork(*ends, _having(passes, records.LEAVES), branch)
+    if pattern in (classes.CONVERGE, classes.DIVERGE):
+        entries = passes["entry_bearing"], passes["entry_heading"]
+        exits = passes["exit_bearing"], passes["exit_heading"]
+        if pattern == classes.CONVERGE:
+            return _fork(exits, entries, _having(passes, records.ENTERS), branch)
+        return _fork(entries, exits, _having(passes, records.LEAVES), branch)
     if pattern == classes.CROSS:
-        return _cross(passes, branch)
+        return _cross(passes, branch, on_road)
     if pattern == classes.REVERSE:
-        return _on_axis(passes["heading"], _having(passes, records.RUNS_ON), branch)
+        followers, busier, heading = _on_axis(passes["heading"], _having(passes, records.RUNS_ON))
+        lesser = followers & ~busier
+        if on_road and busier.any():
+            road = -_mean_offset(passes, busier, round(heading))
+            lesser &= np.abs(passes["offset"] - 100 * road) <= _ROAD_WIDTH
+        return followers & (lesser.sum() >= branch), heading
     if pattern == classes.ZIGZAG:
-        return _on_axis(passes["heading"], _having(passes, records.ZIGZAGS), 0)
+        followers, _, heading = _on_axis(passes["heading"], _having(passes, records.ZIGZAGS))
+        return followers, heading
     if pattern < classes.BUILT_IN:
         return _circle(passes), math.nan
     matching = _having(passes, records.MATCHES_DRAWING)
@@ -97,40 +121,36 @@ def _one_way(angles: Array, chosen: Bools, reach: int) -> Finding:
 
 
 @numba.njit(cache=True)
-def _on_axis(headings: Array, chosen: Bools, lesser_way: int) -> Finding:
-    """The chosen passes along one axis, if `lesser_way` of them go each way, and the busier way."""
+def _on_axis(headings: Array, chosen: Bools) -> tuple[Bools, Bools, float]:
+    """The largest group of the chosen passes along one axis, those that go its busier way, and that way."""
     followers = chosen & _near(headings, _peak(_histogram(headings, chosen, 128), _SAME_WAY), _SAME_WAY, 128)
     busier, heading = _one_way(headings, followers, 2 * _SAME_WAY)
-    return followers & (followers.sum() - busier.sum() >= lesser_way), heading
+    return followers, busier, heading
 
 
 @numba.njit(cache=True)
-def _fork(
-    trunk_bearings: Array, trunk_headings: Array, branch_bearings: Array, chosen: Bools, branch: int
-) -> Finding:
-    """Passes with one end on a common trunk, and the other on one of two or more distinct branches.
+def _fork(trunk: Ends, arms: Ends, chosen: Bools, branch: int) -> Finding:
+    """Passes with one end on a common trunk, and the other on one of two or more distinct arms.
 
-    At the trunk, the branches must run together: two roads side by side, or crossing at the edge, do not.
+    At the trunk they must run together, and on the arms point apart: two roads side by side do neither.
     """
-    on_trunk, _ = _one_way(trunk_bearings, chosen, _SAME_ROAD)
+    on_trunk, _ = _one_way(trunk[0], chosen, _SAME_ROAD)
     followers = np.zeros(len(chosen), np.bool_)
-    count, place, heading = 0, 0.0, 0.0
-    for bearing in _modes(_histogram(branch_bearings, on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch):
-        own = on_trunk & _near(branch_bearings, bearing, _BRANCHES_APART * 2 // 3, 256)
-        own_place, own_heading = _mean(trunk_bearings, own), _mean(trunk_headings, own)
+    count, first = 0, (0.0, 0.0, 0.0)
+    for bearing in _modes(_histogram(arms[0], on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch):
+        own = on_trunk & _near(arms[0], bearing, _BRANCHES_APART * 2 // 3, 256)
+        place, heading, away = _mean(trunk[0], own), _mean(trunk[1], own), _mean(arms[1], own)
         if count == 0:
-            place, heading = own_place, own_heading
-        if (
-            _apart(own_place, place, 256) <= 11 * _DEGREE
-            and _apart(own_heading, heading, 256) <= 25 * _DEGREE
-        ):
+            first = place, heading, away
+        together = _degrees_apart(place, first[0]) <= 11 and _degrees_apart(heading, first[1]) <= 25
+        if count == 0 or (together and _degrees_apart(away, first[2]) >= 12):
             followers |= own
             count += 1
-    return followers & (count >= 2), _mean(trunk_headings, followers)
+    return followers & (count >= 2), _mean(trunk[1], followers)
 
 
 @numba.njit(cache=True)
-def _cross(passes: Array, branch: int) -> Finding:
+def _cross(passes: Array, branch: int, on_road: bool) -> Finding:
     """Straight passes along the two busiest axes, if those meet well inside the window."""
     straight, headings = _having(passes, records.RUNS_STRAIGHT), passes["heading"]
     axes = _modes(_histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
@@ -142,7 +162,11 @@ def _cross(passes: Array, branch: int) -> Finding:
     left_a, left_b = _mean_offset(passes, first, axes[0]), _mean_offset(passes, second, axes[1])
     x = (left_a * math.cos(b) - left_b * math.cos(a)) / math.sin(b - a)
     y = (left_a * math.sin(b) - left_b * math.sin(a)) / math.sin(b - a)
-    return (first | second) & (max(abs(x), abs(y)) <= 0.4), _one_way(headings, first, 2 * _SAME_WAY)[1]
+    meet = max(abs(x), abs(y)) <= 0.35
+    if on_road:
+        together = second & (np.abs(_offsets(passes, axes[1]) - 100 * left_b) <= _ROAD_WIDTH / 2)
+        meet &= together.sum() >= max(branch, _MIN_BRANCH_PASSES)
+    return (first | second) & meet, _one_way(headings, first, 2 * _SAME_WAY)[1]
 
 
 @numba.njit(cache=True)
@@ -164,8 +188,8 @@ def _having(passes: Array, flag: int) -> Bools:
 
 
 @numba.njit(cache=True, inline="always")
-def _apart(first: float, second: float, turn: int) -> float:
-    return abs((first - second + turn / 2) % turn - turn / 2)
+def _degrees_apart(first: float, second: float) -> float:
+    return abs((first - second + 128) % 256 - 128) / _DEGREE
 
 
 @numba.njit(cache=True)
@@ -240,10 +264,14 @@ def _mean(angles: Array, chosen: Bools) -> float:
 
 
 @numba.njit(cache=True)
+def _offsets(passes: Array, axis: int) -> Array:
+    """How far to the left of the centre each pass runs, looking along `axis`."""
+    return passes["offset"] * (2 * _near(passes["heading"], axis, 64, 256) - 1)
+
+
+@numba.njit(cache=True)
 def _mean_offset(passes: Array, chosen: Bools, axis: int) -> float:
-    """How far to the left of the centre the chosen passes run, looking along `axis`."""
-    sides = 2 * _near(passes["heading"], axis, 64, 256) - 1
-    return (passes["offset"] * sides * chosen).sum() / (100 * max(chosen.sum(), 1))
+    return (_offsets(passes, axis) * chosen).sum() / (100 * max(chosen.sum(), 1))
 
 
 @numba.njit(cache=True)

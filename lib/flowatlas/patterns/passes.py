@@ -5,18 +5,20 @@ import math
 import numba
 import numpy as np
 
-from flowatlas.arrays import Array, Ints
+from flowatlas.arrays import Array, Floats, Ints
 from flowatlas.patterns import classes, records
 from flowatlas.patterns.drawings import Outlines, matches_drawing
 from flowatlas.patterns.flow_image import span_at
 from flowatlas.patterns.rings import along_ring, band
-from flowatlas.patterns.shapes import describe, norm
+from flowatlas.patterns.shapes import describe, norm, zigzags
 from flowatlas.patterns.tracks import Spans, Tracks
 
 # In windows.
 _SMOOTHING = 0.07
 _MIN_REACH = 0.45  # a pass that gets no further than this from its entry only clips the window
 _MAX_STEP = 1.0  # what happens in a longer step is unknown
+_ZIGZAG_HALF_SIDE = 0.65  # a corner near the edge shows only with some of the leg beyond it
+_CLEAR = 0.68  # from the centre: a trip that comes back before it is this far out has not left
 _BLOCKS = 3  # along a window's side, in the index
 
 _PASS = records.PASS
@@ -60,7 +62,7 @@ def _index(windows: Array, centres: Array) -> tuple[Ints, Array]:
     offsets, members = np.zeros(slots + 2, np.int64), np.empty(0, np.int32)
     for filling in (False, True):
         for w, centre in enumerate(centres):
-            reach = 1.0 if windows[w].ring_radius > 0 else 0.5
+            reach = 1.0 if windows[w].ring_radius > 0 else _half_side(windows[w])
             for up in range(
                 math.floor((centre.imag - reach) * _BLOCKS), math.floor((centre.imag + reach) * _BLOCKS) + 1
             ):
@@ -79,27 +81,32 @@ def _index(windows: Array, centres: Array) -> tuple[Ints, Array]:
 
 
 @numba.njit(cache=True, inline="always")
-def _in_square(point: complex) -> bool:
-    return max(abs(point.real), abs(point.imag)) < 0.5
+def _half_side(window: np.void) -> float:
+    return _ZIGZAG_HALF_SIDE if window["pattern"] == classes.ZIGZAG else 0.5
+
+
+@numba.njit(cache=True, inline="always")
+def _from_centre(point: complex) -> float:
+    return max(abs(point.real), abs(point.imag))
 
 
 @numba.njit(cache=True, inline="always")
 def _inside(point: complex, window: np.void) -> bool:
     """Whether a point lies in a window, or on its ring where that pokes out of it."""
-    if _in_square(point):
+    if _from_centre(point) < _half_side(window):
         return True
     radius = window["ring_radius"]
     return radius > 0 and norm(point - complex(window["ring_x"], window["ring_y"])) <= band(radius)[1]
 
 
 @numba.njit(cache=True, inline="always")
-def _at_edge(inner: complex, outer: complex) -> complex:
+def _at_edge(inner: complex, outer: complex, half_side: float) -> complex:
     """Where the step from a point in the window to one outside it crosses the edge."""
-    if not _in_square(inner):
+    if _from_centre(inner) >= half_side:
         return inner
     step = outer - inner
-    across = (0.5 - inner.real * math.copysign(1, step.real)) / max(abs(step.real), 1e-12)
-    up = (0.5 - inner.imag * math.copysign(1, step.imag)) / max(abs(step.imag), 1e-12)
+    across = (half_side - inner.real * math.copysign(1, step.real)) / max(abs(step.real), 1e-12)
+    up = (half_side - inner.imag * math.copysign(1, step.imag)) / max(abs(step.imag), 1e-12)
     return inner + step * min(across, up)
 
 
@@ -144,13 +151,16 @@ def find_passes(
 
                 length, longest, j = 0, norm(here - before), i
                 if i > start:
-                    points[0], length = _at_edge(here - centre, before - centre), 1
+                    points[0], length = _at_edge(here - centre, before - centre, _half_side(window)), 1
                 while j < end and _inside(complex(x[j], y[j]) - centre, window):
                     points[length], length, j = complex(x[j], y[j]) - centre, length + 1, j + 1
                 if j < end:
                     beyond = complex(x[j], y[j]) - centre
                     longest = max(longest, norm(beyond - points[length - 1]))
-                    points[length], length = _at_edge(points[length - 1], beyond), length + 1
+                    points[length], length = (
+                        _at_edge(points[length - 1], beyond, _half_side(window)),
+                        length + 1,
+                    )
                 if not _reaches(points, length):
                     continue
 
@@ -161,6 +171,10 @@ def find_passes(
                 if j - i == 1 and longest > _MAX_STEP:
                     record["flags"] = records.BLIND
                     continue
+                if _comes_back(x, y, centre, i - 1, start - 1, -1):
+                    flags &= ~records.ENTERS
+                if _comes_back(x, y, centre, j, end, 1):
+                    flags &= ~records.LEAVES
                 if window["ring_radius"] > 0:
                     sense = 1 if window["pattern"] == classes.COUNTER_CLOCKWISE else -1
                     middle = complex(window["ring_x"], window["ring_y"])
@@ -168,6 +182,8 @@ def find_passes(
                         points[:length], middle, window["ring_radius"], sense
                     )
                     flags |= records.CURVES * curves
+                elif window["pattern"] == classes.ZIGZAG:
+                    flags |= records.ZIGZAGS * zigzags(points[:length])
                 elif window["pattern"] >= classes.BUILT_IN:
                     flags |= records.MATCHES_DRAWING * matches_drawing(
                         points[:length], window["pattern"], outlines
@@ -176,6 +192,16 @@ def find_passes(
                     flags, last_vehicle[w] = flags | records.NEW_VEHICLE, vehicles[track]
                 record["flags"] = flags
     return passes[:count], owners[:count]
+
+
+@numba.njit(cache=True, inline="always")
+def _comes_back(x: Floats, y: Floats, centre: complex, first: int, stop: int, way: int) -> bool:
+    """Whether a track only dips out of a window. Otherwise a corner on the edge would look like a fork."""
+    for i in range(first, stop, way):
+        distance = _from_centre(complex(x[i], y[i]) - centre)
+        if not 0.5 <= distance < _CLEAR:
+            return distance < 0.5
+    return False
 
 
 @numba.njit(cache=True, inline="always")

@@ -26,13 +26,13 @@ PASS = np.dtype(
     [
         ("window", "i4"),
         ("flags", "u2"),
+        ("sectors", "u2"),  # a bit for each sector of the window's ring that it drives along
         ("entry_bearing", "u1"),  # from the window's centre
         ("exit_bearing", "u1"),
         ("entry_heading", "u1"),
         ("exit_heading", "u1"),
         ("heading", "u1"),  # from entry to exit
         ("offset", "i1"),  # of that line from the centre, to the left, in hundredths
-        ("sectors", "u1"),  # a bit for each eighth of the window's ring that it drives along
     ],
     align=True,
 )
@@ -57,6 +57,7 @@ EVIDENCE = np.dtype(
         ("vehicles", "i4"),
         ("followers", "i4"),
         ("found", "i4"),  # the richest pattern that most passes follow, or OTHER
+        ("rival", "i4"),  # the richest pattern that they may follow, allowing for chance, or OTHER
         ("heading", "f8"),  # in radians, anticlockwise from east; NaN for circles
     ]
 )

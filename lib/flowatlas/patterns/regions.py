@@ -14,8 +14,19 @@ from flowatlas.patterns import classes, merging
 from flowatlas.patterns.settings import DetectSettings, EvidenceSettings
 
 # Why a proposal is rejected, in the order of the checks. The first entry stands for "it is not".
-REASONS = (None, "sparse_fixes", "richer_pattern", "low_share", "few_passes", "few_vehicles", "covered")
-PUBLISHED, SPARSE_FIXES, RICHER_PATTERN, LOW_SHARE, FEW_PASSES, FEW_VEHICLES, COVERED = range(len(REASONS))
+REASONS = (
+    None,
+    "sparse_fixes",
+    "richer_pattern",
+    "low_share",
+    "ambiguous",
+    "few_passes",
+    "few_vehicles",
+    "covered",
+)
+PUBLISHED, SPARSE_FIXES, RICHER_PATTERN, LOW_SHARE, AMBIGUOUS, FEW_PASSES, FEW_VEHICLES, COVERED = range(
+    len(REASONS)
+)
 
 _SAME_HEADING = math.radians(40)
 
@@ -69,7 +80,9 @@ def decide(
     2. Confirmed probes claim their cells, richest pattern first. One whose centre is taken is only a part
        of something else.
     3. Claims that touch, with one pattern and heading, are one region. Its most typical probe is its core.
-    4. Each other probe is a candidate, unless a region of its own pattern covers it.
+    4. A probe that may show a pattern, but is not confirmed, claims its cells too, for no region. Whatever
+       simpler thing lies there may be only a part of it.
+    5. Each other probe is a candidate, unless a region of its own pattern covers it.
     """
     probes = proposal.probes
     if not rules.required:
@@ -78,17 +91,26 @@ def decide(
             probes, evidence, reasons, _squares(proposal.windows, size), proposal.region_of_window
         )
 
-    richness = np.take(classes.RICHNESS, probes["pattern"], mode="clip")
-    order = np.lexsort((-probes["typicality"], -richness))
-    probes, evidence = probes[order], evidence[order]
     reasons = reasons_against(probes, evidence, rules, min_vehicles)
+    rival = evidence["rival"]
+    doubtful = (reasons != PUBLISHED) & (rival != classes.OTHER) & (evidence["passes"] >= rules.min_passes)
+    richness = np.take(classes.RICHNESS, np.where(doubtful, rival, probes["pattern"]), mode="clip")
+    order = np.lexsort((-probes["typicality"], doubtful, -richness))
+    probes, evidence, reasons, confirmed = (
+        probes[order],
+        evidence[order],
+        reasons[order],
+        reasons[order] == PUBLISHED,
+    )
     unit = math.gcd(size, detect.stride(size))
     owner, touching, boxes, probe_of_box = _claim(
-        probes["column"] // unit, probes["row"] // unit, size // unit, reasons == PUBLISHED
+        probes["column"] // unit, probes["row"] // unit, size // unit, confirmed | doubtful[order]
     )
-    claims = owner == np.arange(len(probes))
-    reasons[(reasons == PUBLISHED) & ~claims] = COVERED
-    listed = claims | (owner < 0) | (probes["pattern"][owner] != probes["pattern"])
+    claims = confirmed & (owner == np.arange(len(probes)))
+    reasons[confirmed & ~claims] = COVERED
+    listed = claims | (owner < 0) | ~claims[owner] | (probes["pattern"][owner] != probes["pattern"])
+    boxes, probe_of_box = boxes[claims[probe_of_box]], probe_of_box[claims[probe_of_box]]
+    touching = touching[claims[touching].all(axis=1)]
 
     joined = touching[_alike(probes, evidence, *touching.T)] if detect.merge == "clusters" else touching[:0]
     graph = coo_array((np.ones(len(joined)), joined.T), shape=(len(probes), len(probes)))
@@ -119,6 +141,7 @@ def reasons_against(probes: Array, evidence: Array, rules: EvidenceSettings, min
         & (evidence["followers"] >= rules.min_share * passes)
         & (passes > 0),
         LOW_SHARE: evidence["found"] != probes["pattern"],
+        AMBIGUOUS: evidence["rival"] != probes["pattern"],
         FEW_PASSES: passes < rules.min_passes,
         FEW_VEHICLES: evidence["vehicles"] < min_vehicles,
     }
@@ -142,7 +165,7 @@ def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[In
     """
     owners = {(0, 0): 0 for _ in range(0)}
     centre_owner = np.full(len(columns), -1)
-    touching, boxes = [(0, 0) for _ in range(0)], [(0, 0, 0, 0, 0) for _ in range(0)]
+    touching, boxes = [(-1, -1)], [(0, 0, 0, 0, -1)]  # first entries that only give the lists a type
     for claiming in (True, False):
         for w in np.flatnonzero(confirmed == claiming):
             west, south = int(columns[w]), int(rows[w])
@@ -165,11 +188,11 @@ def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[In
                             (column, row + 1),
                         ):
                             other = owners[beside] if beside in owners else w  # noqa: SIM401 (Numba types get() as optional)
-                            if other != w and (not touching or touching[-1] != (w, other)):
+                            if other != w and touching[-1] != (w, other):
                                 touching.append((w, other))
-                if boxes and boxes[-1] == (first, boxes[-1][1], last + 1, row, w):
+                if boxes[-1] == (first, boxes[-1][1], last + 1, row, w):
                     boxes[-1] = (first, boxes[-1][1], last + 1, row + 1, w)
                 elif first <= last:
                     boxes.append((first, row, last + 1, row + 1, w))
-    won = np.array(boxes).reshape(-1, 5)
-    return centre_owner, np.array(touching).reshape(-1, 2), won[:, :4], won[:, 4]
+    won = np.array(boxes)[1:]
+    return centre_owner, np.array(touching)[1:], won[:, :4], won[:, 4]

@@ -58,8 +58,10 @@ class EvidenceSettings:
     min_branch_share: float = (
         0.15  # for a branch of a fork, an axis of a crossing, or the other way of a road
     )
+    doubt: float = 2.0  # in standard errors: how near a richer pattern may come before nothing is published
 
     def __post_init__(self) -> None:
+        require(0 <= self.doubt <= 10, "evidence.doubt must be from 0 to 10.")
         require(self.min_passes >= 1, "evidence.min_passes must be 1 or more.")
         require(
             self.min_vehicles is None or self.min_vehicles >= 1, "evidence.min_vehicles must be 1 or more."

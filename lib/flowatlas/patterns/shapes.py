@@ -10,12 +10,15 @@ from flowatlas.patterns import records
 
 _END_LENGTH = 0.25  # the heading at either end is taken over this much of the line
 _EDGE = 0.35  # a trip that starts or ends this far out still comes or goes by a branch
+_MAX_SLANT = math.radians(60)
 _STRAIGHT_TURN = math.radians(35)
 _STRAIGHT_SWAY = 0.11
 _MIN_TURN = math.radians(45)
 _MAX_TURN = math.radians(150)
 _BEND_SWAY = 0.18
-_ZIGZAG_SWING = 0.07
+_MAX_BACKWARDS = 0.12
+_ZIGZAG_SWING = 0.065
+_ZIGZAG_LEG = 0.15  # noise swings too, but from one fix to the next
 _ZIGZAG_CORNERS = 3
 
 
@@ -60,12 +63,17 @@ def _from_end(points: Array, end: int, way: int, count: int) -> complex:
 
 
 @numba.njit(cache=True, inline="always")
+def _by_arm(end: complex, outward: float) -> bool:
+    """Whether a pass's end lies far out and points away, rather than lying in the middle or grazing the edge."""
+    return max(abs(end.real), abs(end.imag)) >= _EDGE and abs(wrapped(angle(end) - outward)) <= _MAX_SLANT
+
+
+@numba.njit(cache=True, inline="always")
 def describe(points: Array, count: int, record: np.void) -> int:
     """Fill in a pass's angles from the first `count` points, and return the flags of its shape.
 
     1. Its turn is the change from the heading at its entry to that at its exit.
     2. Its sway is how far it strays to either side of its chord, the line from entry to exit.
-    3. A corner is a change of side, with a clear swing before it and after it.
     """
     first, last = points[0], points[count - 1]
     entry, leaving = angle(_from_end(points, 0, 1, count)), angle(-_from_end(points, count - 1, -1, count))
@@ -73,33 +81,48 @@ def describe(points: Array, count: int, record: np.void) -> int:
     chord = norm(last - first)
     unturn = (last - first).conjugate() * (1 / max(chord, 1e-9))
 
-    left = right = furthest = backwards = high = low = 0.0
-    swings, rising = 0, 0
+    left = right = furthest = backwards = 0.0
     for i in range(1, count):
         place = (points[i] - first) * unturn
-        side = place.imag
-        left, right = max(left, side), max(right, -side)
+        left, right = max(left, place.imag), max(right, -place.imag)
         furthest = max(furthest, place.real)
         backwards = max(backwards, furthest - place.real)
-        high, low = max(high, side), min(low, side)
-        if rising <= 0 and side - low >= _ZIGZAG_SWING:
-            swings, rising, high = swings + 1, 1, side
-        elif rising >= 0 and high - side >= _ZIGZAG_SWING:
-            swings, rising, low = swings + 1, -1, side
 
     record["entry_bearing"], record["exit_bearing"] = _as_byte(angle(first)), _as_byte(angle(last))
     record["entry_heading"], record["exit_heading"] = _as_byte(entry), _as_byte(leaving)
     record["heading"] = _as_byte(-angle(unturn))
     record["offset"] = round(100 * (first * unturn).imag)
-    flags = records.ENTERS * (max(abs(first.real), abs(first.imag)) >= _EDGE)
-    flags |= records.LEAVES * (max(abs(last.real), abs(last.imag)) >= _EDGE)
+    flags = records.ENTERS * _by_arm(first, entry + math.pi) | records.LEAVES * _by_arm(last, leaving)
     sway = max(left, right)
-    if backwards > 0.12 or chord < max(0.25, 0.55 * sway):  # it doubles back or loops
+    if backwards > _MAX_BACKWARDS or chord < max(0.25, 0.55 * sway):  # it doubles back or loops
         return flags
     flags |= records.RUNS_STRAIGHT * (abs(turn) <= _STRAIGHT_TURN and sway <= _STRAIGHT_SWAY)
     flags |= records.RUNS_ON * (abs(turn) < _MIN_TURN and sway <= _BEND_SWAY)
-    flags |= records.ZIGZAGS * (swings > _ZIGZAG_CORNERS)
     # A left turn lies to the right of its chord.
     flags |= records.TURNS_LEFT * (_MIN_TURN <= turn <= _MAX_TURN and right >= max(0.08, 3 * left))
     flags |= records.TURNS_RIGHT * (_MIN_TURN <= -turn <= _MAX_TURN and left >= max(0.08, 3 * right))
     return flags
+
+
+@numba.njit(cache=True)
+def zigzags(points: Array) -> bool:
+    """Whether a pass goes steadily forward, and swings clearly from side to side of its line of best fit."""
+    unturn = (points[-1] - points[0]).conjugate() * (1 / max(norm(points[-1] - points[0]), 1e-9))
+    middle = points.sum() / len(points)
+    spread = lean = 1e-12
+    for point in points:
+        place = (point - middle) * unturn
+        spread, lean = spread + place.real**2, lean + place.real * place.imag
+    furthest, high, low = -math.inf, complex(0, -math.inf), complex(0, math.inf)
+    swings, rising = 0, 0
+    for point in points:
+        place = (point - middle) * unturn
+        if place.real < furthest - _MAX_BACKWARDS:
+            return False
+        furthest, place = max(furthest, place.real), place - 1j * place.real * lean / spread
+        high, low = place if place.imag > high.imag else high, place if place.imag < low.imag else low
+        if rising <= 0 and (place - low).imag >= _ZIGZAG_SWING and norm(place - low) >= _ZIGZAG_LEG:
+            swings, rising, high = swings + 1, 1, place
+        elif rising >= 0 and (high - place).imag >= _ZIGZAG_SWING and norm(high - place) >= _ZIGZAG_LEG:
+            swings, rising, low = swings + 1, -1, place
+    return swings > _ZIGZAG_CORNERS

@@ -47,10 +47,13 @@ def run(
         enable_sedona(spark)
         trips = load_trips(spark, inputs, settings, report, output)
         summary, read = trips.summary, settings.read
+        summary.require_trips()
         fixes = periods.fixes_by_date(
             summary.fixes_by_quarter_hour, summary.timezone, read.from_date, read.to_date
         )
-        skip = () if force else detect_store.fuller_days(output, settings.period.names, fixes, report)
+        skip = (
+            () if force else folder.fuller_days(output, "patterns", settings.period.names, fixes, report.warn)
+        )
         calendar = periods.calendar(settings.period, list(fixes), summary.timezone, skip)
         own = dataclasses.replace(settings.detect, projection=projection)
         detector = plan.plan(own, settings.evidence, model, area, summary, calendar)
@@ -106,7 +109,8 @@ def _pipeline(
         counts = store.write(
             shared, seen.where(_FIRST_FLOWS_KEY, 2 * _FIRST_FLOWS_KEY), regions, followers, sheets
         )
-    for parcels in filter(None, (trips.parcels, seen, proposals, followers)):
+    trips.unpersist()
+    for parcels in filter(None, (seen, proposals, followers)):
         parcels.unpersist()
     return counts, probes
 

@@ -1,7 +1,7 @@
 """Storing the tables of `detect`: one file for each table, date and name of period."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -14,13 +14,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from flowatlas import files, tables
-from flowatlas.errors import require
 from flowatlas.patterns import rows
 from flowatlas.patterns.detector import Detector, Flows, Sheet
 from flowatlas.patterns.followers import ORDER
 from flowatlas.patterns.regions import Regions
 from flowatlas.periods import Periods
-from flowatlas.report import Report
 from flowatlas.spark.parcels import SCHEMA, Parcels, pack, unpack
 
 _DATES = 1 << 22  # above the ordinal of any date
@@ -37,27 +35,6 @@ def file_key(detector: Detector, sheet: Sheet) -> int:
 def _file(detector: Detector, key: int) -> tuple[Periods, dt.date]:
     kind, ordinal = divmod(key % (1 << 40), _DATES + 1)
     return detector.calendar[kind], dt.date.fromordinal(ordinal)
-
-
-def fuller_days(
-    output: str, names: Sequence[str], fixes: dict[dt.date, int], report: Report
-) -> list[dt.date]:
-    """The dates whose stored result rests on over twice the fixes that this run has for them.
-
-    Such a date is usually the tail of another night's trips, or a file that came late. It is left alone.
-    """
-    fuller = []
-    for date, count in fixes.items():
-        paths = filter(files.exists, (tables.location(output, "patterns", date, name) for name in names))
-        stored = max(((tables.stamp(path) or {}).get("fixes", 0) for path in paths), default=0)
-        if stored > 2 * count:
-            fuller.append(date)
-            message = f"{date} stays as stored: that result rests on {stored:,} fixes, and this input has {count:,}."
-            require(
-                len(fuller) < len(fixes), f"{message} Give the whole day's files, or --force to replace it."
-            )
-            report.warn(f"{message} --force replaces it.")
-    return fuller
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ def fit(recipe: Recipe, folder: str, train_samples: int, say: Callable[[str], No
     classifier for all classes and "other", which is scored and then dropped.
     """
     torch.manual_seed(recipe.seed)
+    torch.set_num_threads(
+        1
+    )  # more hardly help so small a network, and the weights would depend on their number
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow the late epochs severalfold
     names = (*classes.PATTERNS, *recipe.drawings)
     size, paper = recipe.architecture.size, recipe.name == "paper"
@@ -48,13 +51,13 @@ def fit(recipe: Recipe, folder: str, train_samples: int, say: Callable[[str], No
             images, labels = _turned(torch.from_numpy(counts), torch.from_numpy(answers), len(names))
             if paper:  # its 24 seeds of a class are otherwise learnt by heart
                 images, labels = _redrawn(images, labels)
-            progress = (done := done + len(labels)) / (train_samples * recipe.epochs)
+            progress = (done := done + len(answers)) / (train_samples * recipe.epochs)
             optimiser.param_groups[0]["lr"] = peak * min(20 * progress, 1.0, 2 * (1 - progress))
             loss = _loss(net, single, images, labels)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-            total += loss.item() * len(labels)
+            total += loss.item() * len(answers)
         if (number + 1) % -(-recipe.epochs // 20) == 0:
             say(f"  epoch {number + 1} of {recipe.epochs}: loss {total / train_samples:.4f}")
 

@@ -118,7 +118,7 @@ def _crossing(reach: float, rng: Generator) -> Skeleton:
 
 def _zigzag(reach: float, rng: Generator) -> Skeleton:
     leg = rng.uniform(0.16, 0.34)
-    count = int(min(reach, rng.uniform(0.5, 1.5)) / leg + 0.5)
+    count = max(2, round(min(reach, rng.uniform(0.5, 1.5)) / leg))
     steps = np.arange(-count, count + 1)
     sway = (
         leg

@@ -45,7 +45,7 @@ def street_samples(drawings: Drawings, size: int, rng: Generator) -> Iterator[tu
     shifts = np.clip(np.round(rng.normal(0, _CROP_SPREADS, (2, len(_CROP_SPREADS))) * size), -margin, margin)
     windows = np.zeros(len(_CROP_SPREADS), records.WINDOW)
     windows["column"], windows["row"] = shifts - size // 2
-    if pattern >= classes.BUILT_IN:
+    if pattern >= classes.BUILT_IN or pattern == classes.ZIGZAG:
         windows["pattern"] = pattern
     elif skeleton.ring_radius:
         ring = phase - (windows["column"] + 1j * windows["row"]) / size - (0.5 + 0.5j)
@@ -67,7 +67,7 @@ def _labels(tracks: Tracks, windows: Array, size: int, drawings: Drawings) -> Ar
     passes, _ = find_passes(smoothed(tracks, 1.0), vehicles, ALWAYS, windows, size, outlines_of(drawings))
     order, offsets = by_window(passes["window"], len(windows))
     rules = EvidenceSettings()
-    return judge(passes[order], offsets, windows["pattern"], rules.min_share, rules.min_branch_share)[0][
+    return judge(passes[order], offsets, windows["pattern"], rules.min_share, rules.min_branch_share, 0.0)[0][
         "found"
     ]
 
