@@ -4,7 +4,7 @@ import pytest
 
 from flowatlas.trips.late import merge
 from flowatlas.trips.settings import CleanSettings
-from trips.drives import START_S, drive, fleet, read, rows, rows_of
+from trips.drives import START_S, drive, fleet, read, rows, rows_of, saved
 
 
 def merged(*frames):
@@ -50,3 +50,10 @@ def test_the_same_rows_again_change_nothing():
 def test_conflicting_rows_never_move_a_stored_fix(later_s):
     other = drive(19, north_m=9000, start_s=START_S + later_s, trip_id="t")
     assert rows(merged(drive(trip_id="t"), other)[0]) == rows_of(drive(trip_id="t"))
+
+
+def test_a_file_with_no_ids_is_known_again_after_a_move(tmp_path):
+    here, there = (saved(tmp_path / folder / "walk.csv", drive()) for folder in "ab")
+    other = saved(tmp_path / "c/walk.csv", drive(north_m=40))
+    assert len(merged(here, there)[0]) == 1
+    assert merged(here, other)[0].lengths.tolist() == [20, 20]

@@ -94,6 +94,7 @@ def test_gpx_tracks(tmp_path):
     content = f'<?xml version="1.0"?><gpx version="1.1"><wpt lat="1" lon="2"/>{body}</gpx>'
     trips, _ = read(saved(tmp_path / "walk.gpx", content))
     assert sorted(row[4:] for row in rows(trips)) == [rows_of(one)[0][4:] for one in truth]
+    assert trips.trip_id.to_pylist() == ["walk/1", "walk-2/1"]
     with pytest.raises(UserError, match="not valid GPX"):
         read(saved(tmp_path / "cut.gpx", content[:-400]))
 

@@ -28,6 +28,7 @@ WAYS_TO_SAVE = {
     "aligned with spaces": fleet().to_string(index=False),
     "old mac": as_csv(lineterminator="\r"),
     "title": "Export of lat and lon\nMade by,fleet office\n\n" + as_csv(),
+    "export details": "Location,Porto\nTime,noon\n" + as_csv(),
     "separator line": "sep=;\n" + as_csv(sep=";"),
     "blank rows": as_csv().replace("\n", "\n\n   \n,,,,\n", 5),
     "spaces after commas": as_csv(quoting=csv.QUOTE_ALL).replace(",", ", "),
@@ -98,6 +99,7 @@ def test_a_mostly_broken_file_is_refused_even_among_good_ones(tmp_path):
         (as_csv(fleet().assign(lon=446_097.5, lat=4_636_565.5)), "metres.*--crs"),
         (as_csv(fleet().assign(lon=39.9, lat=116.4)), "swapped"),
         (as_csv(fleet().assign(time="2026-01-26")), "no time of day"),
+        (as_csv(fleet().assign(lon=None)), "No fix has both a position and a time"),
         (b"PK\3\4 a workbook", "zip archive"),
         (bytes(range(256)), "not a table"),
     ],
@@ -143,9 +145,10 @@ def test_folders_and_globs(tmp_path):
     for name in ("README.txt", "_SUCCESS", "a/.1.csv.crc", "plot.png"):
         saved(tmp_path / "gps [1]" / name, "no fixes")
     saved(tmp_path / "gps [1]/empty.csv", "")
-    for given in ("gps [1]", "gps*", "*/*/*.csv", "**/?.csv"):
+    for given in ("gps [1]", "gps*", "gps [1]/*/*.csv", "**/?.csv"):
         assert rows_of(tmp_path / given) == rows_of(fleet())
     assert read([tmp_path, tmp_path / "gps [1]/b/../a/1.csv"])[1].fixes_read == 60
+    assert "plot.png" in read(tmp_path)[1].warnings[0]
     for given, message in (("none.csv", "No such file"), ("*.gpx", "No file matches")):
         with pytest.raises(UserError, match=message):
             read(tmp_path / given)

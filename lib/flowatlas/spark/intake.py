@@ -22,7 +22,7 @@ from flowatlas.trips.sources import find_files
 from flowatlas.trips.summary import Summary, Tally
 from flowatlas.trips.trips import Trips
 
-MAX_PARTITION_FIXES = 20_000_000
+MAX_PARTITION_FIXES = 12_000_000
 
 _PARTITION_FIXES = 1_700_000
 _TASK_FIXES = 4_000_000
@@ -67,7 +67,8 @@ def load_trips(
     if output:
         read = dataclasses.replace(read, timezone=folder.settle(output, "timezone", read.timezone))
     with report.stage("reading and cleaning"), user_errors():
-        found = find_files(inputs, read.format)
+        tally = Tally()
+        found = find_files(inputs, read.format, tally.passed_over)
         fixes = pieces.estimate_fixes(found, read)
         total = sum(fixes.values())
         partitions = settings.spark.partitions or _rounds(total / _PARTITION_FIXES, cores)
@@ -78,9 +79,11 @@ def load_trips(
             .map(partial(_assemble, read, settings.clean, keep_empty))
             .persist()
         )
-        summary = intake.summarise(Tally.total(parcels.where(_TALLY).collect()), read)
+        summary = intake.summarise(Tally.total([tally, *parcels.where(_TALLY).collect()]), read)
     report.facts["input"] = {"files": len(found), **summary.facts()}
     say(f"{summary.zones()}\n{summary.balance()}")
+    for warning in summary.warnings:
+        report.warn(warning)
     return LoadedTrips(parcels.where(_TRIPS), partitions, summary, parcels)
 
 
@@ -113,7 +116,7 @@ def _assemble(
             size += len(value.time_us)
             require(
                 size <= MAX_PARTITION_FIXES,
-                f"One vehicle or partition has over {MAX_PARTITION_FIXES:,} fixes, which is the limit. "
+                f"One vehicle or partition is over the limit of {MAX_PARTITION_FIXES:,} fixes. "
                 "Check the ids with flowatlas inspect, raise spark.partitions, or read fewer files.",
             )
     tally = Tally.total(tallies)

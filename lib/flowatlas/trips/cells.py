@@ -79,8 +79,8 @@ def ids(column: pa.Array, name: str) -> tuple[Array, pa.Array]:
     _refuse_rounded(text.filter(matches(text, r"^\d[.,]\d+E\+\d\d$")), name)
     if len(garbled := text.filter(matches(text, "\N{REPLACEMENT CHARACTER}"))):
         raise UserError(
-            f"the id {garbled[0]} in column {name} is not UTF-8. Save the file as UTF-8, or name its encoding, "
-            "as in --set read.encoding=cp1252."
+            f"the id {garbled[0]} in column {name} is not UTF-8. Save the file as UTF-8, "
+            "or name its encoding, as in --set read.encoding=cp1252."
         )
     text = pc.if_else(pc.equal(text, ""), None, text)
     return to_numpy(encoded.indices.cast(pa.int32()), len(text)), pa.concat_arrays(

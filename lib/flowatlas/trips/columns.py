@@ -11,10 +11,10 @@ from flowatlas.errors import UserError, require
 
 # In lower case with only letters and digits, the surest name first.
 _USUAL = {
-    "trip_id": "tripid trajectoryid trajid trackid orderid journeyid rideid trip trajectory tid order track",
+    "trip_id": "tripid tripno trajectoryid trajid trackid trackfid orderid journeyid rideid trip tid",
     "vehicle_id": (
         "vehicleid taxiid mmsi individuallocalidentifier individualid taglocalidentifier driverid cabid "
-        "carid busid truckid bikeid vesselid shipid animalid deviceid userid unitid objectid trackerid tagid "
+        "carid busid truckid bikeid vesselid shipid animalid deviceid userid unitid trackerid tagid "
         "vehicleref vehiclenum vehiclenumber vehicleno taxino imei icao24 vehicle taxi driver cab car bus "
         "vessel individual animal device user uid plate licenseplate"
     ),
@@ -31,6 +31,7 @@ _USUAL = {
 }
 # Words that may stand beside a name without changing its role, as in `timestamp_ms` or `Latitude (deg)`.
 _UNITS = re.compile(r"\(.*\)|\[.*\]|\b(utc|gmt|local|deg|degrees|dd|wgs84|s|ms|us|ns|sec|seconds|millis|m)\b")
+_BARE_IDS = ("id", "objectid")  # of a vehicle, or only of a row
 _DATE_ALONE = r"^\s*\w{1,4}[-/.]\w{1,3}[-/.]\d{1,4}\s*$"
 _ANIMALS = {
     "individuallocalidentifier",
@@ -112,7 +113,7 @@ def choose_columns(
         (
             name
             for name in names
-            if plain(name.removeprefix("properties.")) == "id" and name not in roles.values()
+            if plain(name.removeprefix("properties.")) in _BARE_IDS and name not in roles.values()
         ),
         None,
     )

@@ -26,7 +26,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class Delimited(TextSource):
-    """A table in text. Its header is the first line that names a position, with any of the delimiters."""
+    """A table in text. Its header is a line near the top that names a position."""
 
     def __init__(self, text: Text, read: ReadSettings) -> None:
         self.path, self._text = text.path, text
@@ -134,20 +134,24 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(top: list[str], read: ReadSettings) -> tuple[int, str, list[str]] | None:
-    """The number of the line after the header, the delimiter and the names."""
-    for number, line in enumerate(top):
-        for delimiter in _DELIMITERS:
-            names = _fields(line, delimiter) if delimiter in line else []
-            if len(names) > 1 and has_position(match_roles(names, read.columns)):
-                below = [len(_fields(other, delimiter)) for other in top[number + 1 :] if other.strip()]
-                # A title may mention a latitude too, but the rows below do not follow it.
-                if (
-                    not below
-                    or {len(names), len(names) + 1} & set(below[len(below) // 2 :])
-                    or delimiter != " "
-                ):
-                    return number + 1, delimiter, names
-    return None
+    """The number of the line after the header, the delimiter and the names.
+
+    A title may mention a position too. The header fits the rows below it, and names the most roles.
+    """
+    found: list[tuple[int, str, list[str]]] = []
+    for (number, line), delimiter in itertools.product(enumerate(top), _DELIMITERS):
+        if delimiter in line and sum(map(str.isdigit, line[:200])) < sum(map(str.isalpha, line[:200])):
+            names = _fields(line, delimiter)
+            if has_position(match_roles(names, read.columns)):
+                found.append((number + 1, delimiter, names))
+    below = [line for line in top[found[0][0] :] if line.strip()][-5:] if found else []
+
+    def fit(header: tuple[int, str, list[str]]) -> tuple[bool, int]:
+        _, delimiter, names = header
+        widths = {len(_fields(line, delimiter)) - len(names) for line in below}
+        return bool(widths & {0, 1}), len(match_roles(names, read.columns))
+
+    return max(found, key=fit, default=None)
 
 
 def _shapes(top: list[str]) -> Counter[tuple[str, int]]:

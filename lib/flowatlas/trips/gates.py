@@ -4,7 +4,7 @@ import re
 
 from flowatlas.errors import UserError, require
 from flowatlas.trips.settings import ReadSettings
-from flowatlas.trips.summary import Tally
+from flowatlas.trips.summary import REASONS, UNUSABLE, Tally
 
 FAULTS = ("unreadable", "off_the_globe")
 
@@ -53,6 +53,12 @@ def check_tracks(tally: Tally, read: ReadSettings) -> None:
         if days
         else "The input is empty: it has no fixes.",
     )
+    if tally.counts["trips"] == 0 and tally.counts["fixes_read"] == sum(dropped[why] for why in UNUSABLE):
+        reason = max(UNUSABLE, key=dropped.__getitem__)
+        raise UserError(
+            f"No fix has both a position and a time: {dropped[reason]:,} are {REASONS[reason]}. "
+            f"The columns were {'; '.join(tally.values('columns'))}. Name others with --column."
+        )
     distinct = tally.counts["fixes_read"] - dropped["duplicate"]
     mixed = dropped["spike"] + tally.counts["far_at_one_instant"]
     require(

@@ -34,7 +34,9 @@ def read_trips(
     """
     read, tally = read or ReadSettings(), Tally()
     if isinstance(source, str | Path | Sequence):
-        found = find_files([source] if isinstance(source, str | Path) else source, read.format)
+        found = find_files(
+            [source] if isinstance(source, str | Path) else source, read.format, tally.passed_over
+        )
         parts = list(pieces.read_pieces(pieces.whole_files(found), read, tally))
     else:
         parts = list(pieces.read_frame(Frame(source), read, tally))

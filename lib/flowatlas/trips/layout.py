@@ -1,6 +1,7 @@
 """How one source is read: its columns, its coordinate system and its clock."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ class Layout:
 
     path: str
     name: str  # of a track that has no id
+    fingerprint: int  # of its name and first row, which tell it from other files wherever it is moved
     roles: dict[str, str]  # the column of each role
     constants: dict[str, str]  # columns whose one value stands in the path
     lines: bool  # whether each row is a whole trip
@@ -64,9 +66,13 @@ def layout_of(source: Source, read: ReadSettings) -> Layout:
             datums.name_of(read.crs) == datums.name_of(own_crs),
             f"{source.path} says that it is in {datums.name_of(own_crs)}, not {read.crs}. Leave out --crs.",
         )
+    name = name_parts(source.path)[0].removeprefix("the ")
     return Layout(
         path=source.path,
-        name=name_parts(source.path)[0].removeprefix("the "),
+        name=name,
+        fingerprint=zlib.crc32(
+            f"{name}{[sample[column][:1].to_pylist() for column in roles.values()]}".encode()
+        ),
         roles=roles,
         constants=constants,
         lines=lines,

@@ -24,7 +24,8 @@ _SAMPLED_FIXES = 1_000_000
 
 def preview(inputs: Sequence[str], read: ReadSettings, clean: CleanSettings) -> Iterator[tuple[str, str]]:
     """Labelled findings about an input."""
-    found = find_files(inputs, read.format)
+    tally = Tally()
+    found = find_files(inputs, read.format, tally.passed_over)
     largest = max(found, key=found.__getitem__)
     yield "Files", f"{len(found):,}, of {sum(found.values()) / 1e6:,.1f} MB; the largest is {largest}"
     with pieces.reading(largest):
@@ -39,7 +40,7 @@ def preview(inputs: Sequence[str], read: ReadSettings, clean: CleanSettings) -> 
             unused = [name for name in source.sample.column_names if name not in layout.roles.values()]
             yield "Not used", ", ".join(unused) or "none"
 
-    tally, fixes = Tally(), sum(pieces.estimate_fixes(found, read).values())
+    fixes = sum(pieces.estimate_fixes(found, read).values())
     whole = fixes <= _WHOLE_FIXES and len(found) <= _WHOLE_FILES
     parts = list(
         pieces.read_pieces(pieces.whole_files(found), read, tally) if whole else _sample(found, read, tally)
@@ -88,5 +89,7 @@ def _findings(trips: Trips, summary: Summary) -> Iterator[tuple[str, str]]:
         vehicles = len(trips.vehicle_id.drop_null().unique())
         yield "Animals" if summary.animals else "Vehicles", f"{vehicles:,}" if vehicles else "not named"
     yield "Fixes", summary.balance()
+    for warning in summary.warnings:
+        yield "Warning", warning
     for example in summary.examples:
         yield "Example", "{reason} in {file}: {row}".format(**example)

@@ -45,7 +45,7 @@ def open_source(path: str, size: int, read: ReadSettings) -> Source:
     )
     if start.startswith(b"<") and b"<gpx" in start:
         return Gpx(text)
-    if re.match(rb"(\[\s*)?\{", start):
+    if re.search(rb'(?m)^[\[\s]*\{\s*"', start[:1000]):
         return JsonLines(text)
     return Delimited(text, read)
 

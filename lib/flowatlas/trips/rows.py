@@ -1,7 +1,6 @@
 """From a batch of rows to packed fixes. Each fix that cannot be used is counted under one reason."""
 
 import dataclasses
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from flowatlas.trips.fixes import FREE, LOCAL, OCCUPIED, UNDECIDED, Fixes, hash_
 from flowatlas.trips.layout import Layout
 from flowatlas.trips.settings import ReadSettings
 from flowatlas.trips.source import Batch
-from flowatlas.trips.summary import MAX_EXAMPLES, Tally
+from flowatlas.trips.summary import MAX_EXAMPLES, UNUSABLE, Tally
 from flowatlas.trips.times import NO_TIME, SECOND_US, Times, read_times
 
 type Cells = dict[str, pa.Array]  # by role
@@ -136,31 +135,34 @@ def _tracks(given: Cells, layout: Layout, points: _Points, size: int) -> tuple[p
         cells.ids(given[role], layout.roles[role]) if role in given else no_ids
         for role in ("vehicle_id", "trip_id")
     )
-    if points.sizes is None:
-        part = cells.to_numpy(given["part"], 0) if "part" in given else None
-        combined = pa.array(vehicle.astype(np.int64) * len(trips) + trip if part is None else part)
-        encoded = combined.dictionary_encode()
-        track_of = encoded.indices.to_numpy()
-        one_row = np.empty(len(encoded.dictionary), np.int64)
-        one_row[track_of] = np.arange(size)
-        vehicle_id, trip_id = vehicles.take(vehicle[one_row]), trips.take(trip[one_row])
-        # Rows with no id at all make one track for each file, or for each of a GPX file's tracks.
-        file = zlib.crc32(layout.path.encode(errors="replace")) << 31
-        own = np.full(len(one_row), file) + (0 if part is None else part[one_row])
-        own = (own * cells.to_numpy(pc.coalesce(trip_id, vehicle_id).is_null(), True)).astype(np.uint64)
-        name = pc.coalesce(trip_id, vehicle_id, layout.name)
-        named = trip_id.is_valid()
-    else:
+    if points.sizes is not None:
         # Each row is a trip of its own, whatever its id. Only an exact copy joins it.
-        track_of, vehicle_id, trip_id = np.arange(size), vehicles.take(vehicle), trips.take(trip)
         words = np.column_stack([points.x.view(np.int64), points.y.view(np.int64), points.times.time_us])
-        own = hash_runs(words.ravel().view(np.uint64), 3 * offsets_of(points.sizes))
-        name = pc.coalesce(
-            trip_id, pa.array(np.char.mod("%016x", own), pa.string()) if trip_id.null_count else ""
-        )
-        named = pa.repeat(True, size)
+        content = hash_runs(words.ravel().view(np.uint64), 3 * offsets_of(points.sizes))
+        names = pc.coalesce(trips.take(trip), pa.array(np.char.mod("%016x", content), pa.string()))
+        return _track_table(vehicles.take(vehicle), names, names, content), np.arange(size)
+
+    part = cells.to_numpy(given["part"], 0) if "part" in given else None
+    encoded = pa.array(
+        vehicle.astype(np.int64) * len(trips) + trip if part is None else part
+    ).dictionary_encode()
+    track_of = encoded.indices.to_numpy()
+    one_row = np.empty(len(encoded.dictionary), np.int64)
+    one_row[track_of] = np.arange(size)
+    vehicle_id, trip_id = vehicles.take(vehicle[one_row]), trips.take(trip[one_row])
+    # Rows with no id at all make one track for each file, or for each track of a GPX file.
+    names = pc.coalesce(trip_id, vehicle_id)
+    own = np.where(names.is_null(), layout.fingerprint + 1, 0).astype(np.uint64)
+    if part is not None:
+        own += part[one_row].astype(np.uint64)
+        names = pa.array([f"{layout.name}-{n + 1}" if n else None for n in part[one_row]], pa.string())
+    return _track_table(vehicle_id, trip_id, names.fill_null(layout.name), own), track_of
+
+
+def _track_table(vehicle_id: pa.Array, trip_id: pa.Array, name: pa.Array, own: Array) -> pa.RecordBatch:
+    """The columns of `Fixes.tracks`. `own` tells tracks apart that have the same ids."""
     key = hash_together(hash_text(vehicle_id), hash_text(trip_id), own)
-    return pa.record_batch({"key": key, "vehicle_id": vehicle_id, "name": name, "named": named}), track_of
+    return pa.record_batch({"key": key, "vehicle_id": vehicle_id, "name": name, "named": trip_id.is_valid()})
 
 
 def _marks(given: Cells, times: Times, layout: Layout, row_of: Ints | None) -> Array:
@@ -189,10 +191,9 @@ def _count_unusable(
             garbled = garbled | (unread[role] & ~cells.is_blank(given[role].take(rows)))
     else:
         garbled = garbled | no_time
-    reasons = ("unreadable", "no_position", "no_time", "null_island", "off_the_globe")
     reason_of = np.select([garbled, no_place, no_time, (x == 0) & (y == 0)], range(4), 4)
     for code in np.unique(reason_of):
-        reason, chosen = reasons[code], np.flatnonzero(reason_of == code)
+        reason, chosen = UNUSABLE[code], np.flatnonzero(reason_of == code)
         tally.dropped[reason] += len(chosen)
         tally.rows[layout.path, reason] += len(np.unique(rows[chosen]))
         for i in chosen[:MAX_EXAMPLES]:

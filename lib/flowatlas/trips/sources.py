@@ -14,36 +14,27 @@ from flowatlas.trips.formats import format_named
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 
 # Hadoop's part files and DiDi's days have no extension.
-_EXTENSIONS = {
-    "",
-    "csv",
-    "tsv",
-    "txt",
-    "parquet",
-    "geoparquet",
-    "pq",
-    "jsonl",
-    "ndjson",
-    "json",
-    "gpx",
-    "plt",
-}
+_EXTENSIONS = {""} | {"csv", "tsv", "txt", "plt", "parquet", "geoparquet", "jsonl", "ndjson", "json", "gpx"}
 _NOT_DATA = re.compile(r"(?i)(^|/)[._]|(^|/)(readme|licen[cs]e)[^/]*$")
 
 
-def find_files(inputs: Sequence[str | Path], format: str | None = None) -> dict[str, int]:
+def find_files(
+    inputs: Sequence[str | Path], format: str | None = None, passed_over: set[str] | None = None
+) -> dict[str, int]:
     """The location and size in bytes of each file to read, once each and in order.
 
-    A file that is named is always read. Folders and globs pass over hidden and empty files, and
-    folders over other kinds of file too. An output folder stands for its `trips` table.
+    A file that is named is always read. Folders and globs leave out hidden and empty files, and folders
+    other kinds of file too, which are added to `passed_over`. An output folder stands for its `trips` table.
     """
     require(len(inputs) > 0, "Give at least one input.")
     found: dict[str, int] = {}
+    others = set() if passed_over is None else passed_over
     for given in inputs:
         try:
-            found |= _files_at(files.absolute(given), format)
+            found |= _files_at(_one_spelling(given), format, others)
         except OSError as error:
             raise UserError(f"Cannot read {given}: {error}") from error
+    others.difference_update(found)
     filled = {path: size for path, size in sorted(found.items()) if size}
     require(bool(filled), f"The input is empty: {next(iter(found))} has no content.")
     return filled
@@ -57,44 +48,53 @@ def name_parts(path: str) -> tuple[str, str, str | None]:
     return name.stem, name.suffix[1:].lower(), compression
 
 
-def _files_at(location: str, format: str | None) -> dict[str, int]:
-    location = location if "://" in location else _normalised(location)
+def _files_at(location: str, format: str | None, passed_over: set[str]) -> dict[str, int]:
     info = files.info(location)
     if info.type == fs.FileType.File:
         return {location: info.size}
+    named: dict[str, int] = {}
     if info.type == fs.FileType.Directory:
         is_output = files.exists(f"{location}/flowatlas.json") and files.exists(f"{location}/trips")
-        root = f"{location}/trips" if is_output else location
-        found = {path: size for path, size in _visible(root).items() if _is_data(path, format)}
-        kinds = f"{format} files" if format_named(format).files else "CSV, Parquet, JSON Lines or GPX files"
-        require(bool(found), f"{location} holds no {kinds}. Name other files with a glob, as in 'DIR/*.dat'.")
-        return found
-    magic = re.search(r"[*?\[]", location)
-    if magic is None:
-        raise UserError(f"No such file or folder: {location}")
-    itself, inside = (
-        re.compile(glob.translate(location + tail, recursive=True, include_hidden=True))
-        for tail in ("", "/**")
-    )
-    found = {
-        path: size
-        for path, size in _visible(location[: magic.start()].rpartition("/")[0] or "/").items()
-        if (itself.match(path) and re.search(format_named(format).files, path))
-        or (inside.match(path) and _is_data(path, format))
-    }
-    require(bool(found), f"No file matches {location}")
+        in_folders = _visible(f"{location}/trips" if is_output else location)
+        missing = f"{location} holds no {format or 'CSV, Parquet, JSON Lines or GPX'} files. "
+        missing += "Name files of other extensions with a glob, as in 'DIR/*.dat'."
+    else:
+        require(glob.has_magic(location), f"No such file or folder: {location}")
+        named, in_folders = _matches(location)
+        missing = f"No file matches {location}"
+    published = format_named(format).files
+    found = {path: size for path, size in named.items() if re.search(published, path)}
+    found |= {path: size for path, size in in_folders.items() if _is_data(path, published)}
+    require(bool(found), missing)
+    passed_over.update(() if published else in_folders)
     return found
 
 
-def _normalised(location: str) -> str:
-    """One spelling for each local file, so that none is read twice."""
-    return str(Path(location).resolve()) if ".." in Path(location).parts else location
+def _matches(pattern: str) -> tuple[dict[str, int], dict[str, int]]:
+    """The files that a glob names, and those in the folders that it names."""
+    root = pattern.rpartition("/")[0]
+    while glob.has_magic(root) and not files.exists(root):  # a real folder's brackets are not a pattern
+        root = root.rpartition("/")[0]
+    pattern, below = glob.escape(root) + pattern[len(root) :], _visible(root or "/")
+    itself, inside = (
+        re.compile(glob.translate(pattern + tail, recursive=True, include_hidden=True))
+        for tail in ("", "/**")
+    )
+    return (
+        {path: size for path, size in below.items() if itself.match(path)},
+        {path: size for path, size in below.items() if inside.match(path)},
+    )
+
+
+def _one_spelling(given: str | Path) -> str:
+    """An absolute location with no `..` in it, so that no file is read twice."""
+    location = files.absolute(given)
+    return str(Path(location).resolve()) if "://" not in location and "/../" in f"{location}/" else location
 
 
 def _visible(root: str) -> dict[str, int]:
     return {path: size for path, size in files.walk(root).items() if not _NOT_DATA.search(path[len(root) :])}
 
 
-def _is_data(path: str, format: str | None) -> bool:
-    pattern = format_named(format).files
-    return bool(re.search(pattern, path)) if pattern else name_parts(path)[1] in _EXTENSIONS
+def _is_data(path: str, published: str) -> bool:
+    return bool(re.search(published, path)) if published else name_parts(path)[1] in _EXTENSIONS

@@ -3,7 +3,7 @@
 import dataclasses
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ REASONS = {
     "lone_fix": "alone, and so no trip",
     "other_days": "in trips outside --from and --to",
 }
+UNUSABLE = tuple(REASONS)[:5]  # found in reading; the others in cleaning
 MAX_EXAMPLES = 5
 
 
@@ -39,6 +40,7 @@ class Tally:
     rows: Counter[tuple[str, str]] = field(default_factory=Counter)  # by file: `read`, and by reason
     seen: set[tuple[str, str]] = field(default_factory=set)  # such as ("crs", "EPSG:2100")
     examples: set[tuple[str, str, str]] = field(default_factory=set)  # reason, file, line
+    passed_over: set[str] = field(default_factory=set)  # files of other kinds in the input's folders
     raw_places: Counter[tuple[int, int]] = field(default_factory=Counter)  # see measures.places
     places: Counter[tuple[int, int]] = field(default_factory=Counter)
     quarter_hours: Counter[int] = field(default_factory=Counter)
@@ -103,6 +105,13 @@ def _median(histogram: Counter[float]) -> float:
     return 0.0
 
 
+def _warnings(tally: Tally) -> Iterator[str]:
+    if others := tally.passed_over:
+        yield f"{len(others):,} files were not read because of their extension, such as {min(others)}."
+    if 3 * tally.dropped["same_instant"] > tally.counts["fixes_read"]:
+        yield "Many fixes share their time with another. A spreadsheet may have cut off the seconds."
+
+
 @dataclass(frozen=True)
 class Summary:
     """One input as a whole. `fixes_read` equals `fixes_kept` plus all of `dropped`."""
@@ -122,6 +131,7 @@ class Summary:
     input_timezone: str | None  # of times that have no offset, where there are any
     columns: list[str]  # each choice of columns that was made
     crs: list[str]
+    warnings: list[str]
 
     @staticmethod
     def of(tally: Tally, read: ReadSettings) -> Summary:
@@ -147,11 +157,13 @@ class Summary:
             input_timezone=" and ".join(wall_clocks + tally.values("input_timezone")) or None,
             columns=tally.values("columns"),
             crs=tally.values("crs"),
+            warnings=list(_warnings(tally)),
         )
 
     def facts(self) -> dict[str, Any]:
         """The summary for a run's report, with the span of time in place of its every quarter hour."""
         facts = dataclasses.asdict(self)
+        del facts["warnings"]
         quarters = facts.pop("fixes_by_quarter_hour")
         for name, quarter in (("from", min(quarters, default=0)), ("until", max(quarters, default=-1) + 1)):
             facts[name] = dt.datetime.fromtimestamp(quarter * 900, dt.UTC).isoformat() if quarters else None
