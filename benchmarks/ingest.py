@@ -25,7 +25,8 @@ from pyspark.sql import SparkSession
 
 schema = "trip_id string, vehicle_id string, time timestamp, lon double, lat double"
 fixes = SparkSession.builder.getOrCreate().read.csv(sys.argv[1], schema, header=True, mode="FAILFAST")
-fixes.repartition("trip_id").sortWithinPartitions("trip_id", "time").write.format("noop").mode("append").save()
+trips = fixes.repartition("trip_id").sortWithinPartitions("trip_id", "time")
+trips.write.format("noop").mode("append").save()
 """
 
 

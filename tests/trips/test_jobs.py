@@ -5,11 +5,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import flowatlas
 from flowatlas.cli import main
 from flowatlas.errors import UserError
 from flowatlas.report import Report
 from flowatlas.settings import Settings
+from flowatlas.spark import intake
 from flowatlas.spark.intake import load_trips
+from flowatlas.trips.settings import CleanSettings, ReadSettings
 from flowatlas.trips.trips import Trips
 from trips.drives import START_S, drive, fleet, read, rows, rows_of, saved, wall_clock
 
@@ -88,6 +91,22 @@ def test_replace_discards_only_the_days_named(spark, tmp_path):
     assert ingest(path, output, "--replace", "--from", "2026-01-26", "--to", "2026-01-26") == 0
     assert sorted(read(output)[0].trip_id.to_pylist()) == ["early", "new"]
     assert stored_files(output)["date=2026-01-27"] == before["date=2026-01-27"]
+
+
+@pytest.mark.filterwarnings("ignore:The input names no vehicles")
+def test_patterns_are_the_same_from_raw_files_and_from_stored_trips(spark, shared_data, tmp_path):
+    raw = shared_data / "chicago/fixes.csv.gz"
+    assert ingest(raw, tmp_path, "--crs", "EPSG:32616") == 0
+    from_raw = flowatlas.detect(raw, crs="EPSG:32616", period="all", scales=[250])
+    assert len(from_raw) > 10
+    assert from_raw.equals(flowatlas.detect(tmp_path / "trips", period="all", scales=[250]))
+
+
+def test_a_vehicle_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(intake, "MAX_PARTITION_FIXES", 59)
+    parcels = iter([(0, read(fleet())[0])])
+    with pytest.raises(UserError, match="limit of 59 fixes"):
+        list(intake._assemble(ReadSettings(), CleanSettings(), False, parcels))
 
 
 def test_a_refusal_on_an_executor_is_one_message(spark, tmp_path):

@@ -57,3 +57,9 @@ def test_a_file_with_no_ids_is_known_again_after_a_move(tmp_path):
     other = saved(tmp_path / "c/walk.csv", drive(north_m=40))
     assert len(merged(here, there)[0]) == 1
     assert merged(here, other)[0].lengths.tolist() == [20, 20]
+
+
+def test_a_few_late_rows_do_not_bridge_a_stored_gap():
+    frame = pd.concat([drive(vehicle_id="v"), drive(vehicle_id="v", north_m=3000, start_s=START_S + 900)])
+    late = np.isin(np.arange(40), [5, 25])
+    assert rows(merged(frame[~late], frame[late])[0]) == rows_of(frame)

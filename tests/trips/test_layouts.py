@@ -1,5 +1,6 @@
 import json
 import tarfile
+import uuid
 import zipfile
 
 import geopandas as gpd
@@ -40,6 +41,12 @@ def test_parquet_with_instants(tmp_path, int96):
     options = {"use_deprecated_int96_timestamps": int96, "store_schema": False}
     pq.write_table(table, tmp_path / "part-0", row_group_size=7, **options)
     assert rows_of(tmp_path) == rows_of(truth)
+
+
+def test_ids_of_other_types(tmp_path):
+    for one in (uuid.UUID(int=5), np.uint64(2**63 + 5)):
+        pq.write_table(pa.table(drive()).append_column("taxi", [[one] * 20]), tmp_path / "a.parquet")
+        assert read(tmp_path)[0].vehicle_id.to_pylist() == [str(one)]
 
 
 def test_ids_in_the_names_of_folders(tmp_path):

@@ -1,6 +1,7 @@
 """Numbers, ids and yes-or-no values, from columns of any type. What cannot be read becomes null."""
 
 import contextlib
+import uuid
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +67,8 @@ def numbers(column: pa.Array) -> Floats:
 
 def ids(column: pa.Array, name: str) -> tuple[Array, pa.Array]:
     """A code for each row, and the text of each code. The last code is for no id, and its text is null."""
+    is_uuid = isinstance(column.type, pa.UuidType)
+    column = column.storage if is_uuid else column
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     values = encoded.dictionary
     if pa.types.is_floating(values.type):  # as pandas holds whole numbers beside missing ones
@@ -73,8 +76,8 @@ def ids(column: pa.Array, name: str) -> tuple[Array, pa.Array]:
         _refuse_rounded(values.filter(np.abs(exact) > 2**53), name)
         whole = pa.array(np.nan_to_num(exact).astype(np.int64), mask=np.isnan(exact))
         values = pc.if_else(exact % 1 > 0, values.cast(pa.string()), whole.cast(pa.string()))
-    elif isinstance(values.type, pa.UuidType):
-        values = pa.array(map(str, values.to_pylist()), pa.string())
+    elif is_uuid:
+        values = pa.array([str(uuid.UUID(bytes=value)) for value in values.to_pylist()], pa.string())
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
     _refuse_rounded(text.filter(matches(text, r"^\d[.,]\d+E\+\d\d$")), name)
     if len(garbled := text.filter(matches(text, "\N{REPLACEMENT CHARACTER}"))):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowatlas.errors import UserError, require
+from flowatlas.errors import UserError
 
 # In lower case with only letters and digits, the surest name first.
 _USUAL = {
@@ -27,11 +27,14 @@ _USUAL = {
     "lon": "lon longitude lng long locationlong gpslongitude gpslon gpslng positionlongitude x easting",
     "lat": "lat latitude locationlat gpslatitude gpslat positionlatitude y northing",
     "geometry": "geometry geom polyline wkt wkb thegeom coordinates point linestring location position",
+    "north_south": "ns",  # some loggers write degrees with no sign, and the hemisphere beside them
+    "east_west": "ew",
     "occupied": "occupied isoccupied occupancy occupancystatus openstatus haspassenger hired",
 }
 # Words that may stand beside a name without changing its role, as in `timestamp_ms` or `Latitude (deg)`.
 _UNITS = re.compile(r"\(.*\)|\[.*\]|\b(utc|gmt|local|deg|degrees|dd|wgs84|s|ms|us|ns|sec|seconds|millis|m)\b")
 _BARE_IDS = ("id", "objectid")  # of a vehicle, or only of a row
+_VAGUE = ("location", "position", "point")
 _DATE_ALONE = r"^\s*\w{1,4}[-/.]\w{1,3}[-/.]\d{1,4}\s*$"
 _ANIMALS = {
     "individuallocalidentifier",
@@ -87,48 +90,52 @@ def choose_columns(
     sample: pa.Table, chosen: Mapping[str, str], geometry: str | None, source: str
 ) -> dict[str, str]:
     """The column for each role, given the first rows and the column that the file calls its geometry."""
-    names = sample.column_names
-    has = f"Its columns are {', '.join(names)}."
     if geometry and not chosen.keys() & {"lon", "lat", "geometry"}:
         chosen = {**chosen, "geometry": geometry}
-    roles = match_roles(names, chosen)
+    roles = match_roles(sample.column_names, chosen)
+    by_geometry = "geometry" in roles and (bool(chosen.get("geometry")) or not {"lon", "lat"} <= roles.keys())
+    for role in ("lon", "lat") if by_geometry else ("geometry",):
+        roles.pop(role, None)
+    if "time" not in roles or not _is_time_of_day(sample[roles["time"]]):
+        roles.pop("date", None)
+    if fault := _fault(sample, roles, chosen):
+        raise UserError(
+            f"{source} has {fault[0]}. Its columns are {', '.join(sample.column_names)}. {fault[1]}"
+        )
+
+    free = (name for name in sample.column_names if name not in roles.values())
+    bare_id = next((name for name in free if plain(name.removeprefix("properties.")) in _BARE_IDS), None)
+    role = "trip_id" if holds_lines(sample, roles) else "vehicle_id"
+    is_open = role not in roles and role not in chosen
+    if bare_id and is_open and (role == "trip_id" or not _numbers_rows(sample, bare_id, roles)):
+        roles[role] = bare_id
+    return roles
+
+
+def _fault(sample: pa.Table, roles: Mapping[str, str], chosen: Mapping[str, str]) -> tuple[str, str] | None:
+    """What keeps these columns from giving fixes, and how to put it right."""
     for role, wanted in chosen.items():
-        require(not wanted or role in roles, f"{source} has no column {wanted} for {role}. {has}")
+        if wanted and plain(wanted) not in map(plain, sample.column_names):
+            return f"no column {wanted} for {role}", "Name one of them."
     if not has_position(roles):
         missing = [role for role in ("lon", "lat") if role not in roles]
         flags = " ".join(f"--column {role}=NAME" for role in missing)
-        raise UserError(f"{source} has no column for {' or '.join(missing)}. {has} Name it with {flags}.")
-
-    by_geometry = "geometry" in roles and (bool(chosen.get("geometry")) or not {"lon", "lat"} <= roles.keys())
-    unused = {"lon", "lat"} if by_geometry else {"geometry"}
-    if "time" not in roles or not _all_match(sample[roles["time"]], r"^\s*(\d\d?:\d\d|\d{1,6}\s*$)"):
-        unused.add("date")
-    roles = {role: name for role, name in roles.items() if role not in unused}
-    require(
-        "time" in roles or (by_geometry and holds_lines(sample, roles)),
-        f"{source} has no column for time. {has} Name it with --column time=NAME.",
-    )
-
-    bare_id = next(
-        (
-            name
-            for name in names
-            if plain(name.removeprefix("properties.")) in _BARE_IDS and name not in roles.values()
-        ),
-        None,
-    )
-    role = "trip_id" if holds_lines(sample, roles) else "vehicle_id"
-    free = role not in roles and role not in chosen
-    if bare_id and free and (role == "trip_id" or not _numbers_rows(sample, bare_id, roles)):
-        roles[role] = bare_id
-    if "time" in roles and "date" not in roles and _all_match(sample[roles["time"]], _DATE_ALONE):
-        keys = [roles[role] for role in ("time", "vehicle_id", "trip_id") if role in roles]
-        require(
-            2 * len(sample.group_by(keys).aggregate([])) > len(sample),  # one fix a day is fine
-            f"{source}: column {roles['time']} has dates but no time of day. {has} "
-            "Name both with --column date=NAME time=NAME.",
-        )
-    return roles
+        return f"no column for {' or '.join(missing)}", f"Name it with {flags}."
+    name = roles.get("geometry", "")
+    is_vague = "geometry" not in chosen and plain(name) in _VAGUE
+    if is_vague and (pa.types.is_nested(sample[name].type) or _all_match(sample[name], r"^\s*\[")):
+        advice = f"If it is the longitude, add --column geometry={name}."
+        return f"pairs in column {name} that may have either coordinate first", advice
+    if "time" not in roles:
+        has_own_times = bool(name) and holds_lines(sample, roles)
+        return None if has_own_times else ("no column for time", "Name it with --column time=NAME.")
+    if "date" not in roles and _all_match(sample[roles["time"]], _DATE_ALONE):
+        ids = [other for other in sample.column_names if other in roles.values() or plain(other) in _BARE_IDS]
+        keys = [other for other in ids if other not in (name, roles.get("lon"), roles.get("lat"))]
+        if 2 * len(sample.group_by(keys).aggregate([])) <= len(sample):  # one fix a day is fine
+            advice = "Name both with --column date=NAME time=NAME."
+            return f"dates but no time of day in column {roles['time']}", advice
+    return None
 
 
 def holds_lines(sample: pa.Table, roles: Mapping[str, str]) -> bool:
@@ -154,6 +161,10 @@ def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
     if pa.types.is_nested(column.type):
         return False
     return (pc.mean(pc.match_substring_regex(column.cast(pa.string()), pattern)).as_py() or 0) > 0.5
+
+
+def _is_time_of_day(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_duration(column.type) or _all_match(column, r"^\s*(\d\d?:\d\d|\d{1,6}\s*$)")
 
 
 def _numbers_rows(sample: pa.Table, name: str, roles: Mapping[str, str]) -> bool:

@@ -18,7 +18,7 @@ from flowatlas.trips.columns import has_position, match_roles
 from flowatlas.trips.formats import FORMATS, format_named
 from flowatlas.trips.settings import ReadSettings
 from flowatlas.trips.source import SAMPLE_ROWS, Batch
-from flowatlas.trips.text import MAX_RECORD_LINES, Text, TextSource
+from flowatlas.trips.text import MAX_RECORD_LINES, Text, TextSource, count_byte
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _TITLE_LINES = 40  # the header is among the first this many lines
@@ -42,6 +42,9 @@ class Delimited(TextSource):
         first, self._delimiter, self._names = found or _guess_header(top)
         if self._delimiter != " ":
             self._names += [""] * _trailing_delimiters(top[first:], self._delimiter, len(self._names))
+        widths = [len(_fields(line, self._delimiter)) for line in top[first:] if self._delimiter in line]
+        # Some writers leave off empty fields at the end of a row. A rare short row is broken instead.
+        self._ragged = 3 * sum(width < len(self._names) for width in widths) > max(len(widths), 6)
         self._names = _distinct(self._names)
         self._skip = sum(map(len, lines[:first])) + len(_BOM) * text.head.startswith(_BOM)
         self._spaced_quotes = f'{self._delimiter} "'.encode() in text.head
@@ -80,7 +83,9 @@ class Delimited(TextSource):
         rows = pyarrow.csv.read_csv(
             pa.BufferReader(block or b"\n"),
             pyarrow.csv.ReadOptions(column_names=self._names, block_size=len(block) + 2, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=self._delimiter, invalid_row_handler=skip),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter, invalid_row_handler=skip, pad_short_rows=self._ragged
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 default_column_type=pa.string(),
@@ -114,7 +119,7 @@ class Delimited(TextSource):
 
 
 def _count_lines(block: bytes) -> int:
-    return block.count(b"\n") + (not block.endswith(b"\n"))
+    return count_byte(block, b"\n") + (not block.endswith(b"\n"))
 
 
 def _ends_closed(block: bytes) -> bool:

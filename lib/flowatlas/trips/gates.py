@@ -41,7 +41,10 @@ def _unreadable_advice(row: str) -> str:
             "These times have no date. Say what they count from, as in --set read.time_origin=2026-01-31, or "
             "for a spreadsheet's serial days --set read.time_origin=1899-12-30 read.time_unit=day."
         )
-    return "See how the file is read with flowatlas inspect, and name other columns with --column."
+    return (
+        "A row needs as many fields as the header, plain numbers as coordinates, and an epoch or a time like "
+        "2026-01-31 23:59:59+01:00. If the wrong columns are read, name others with --column."
+    )
 
 
 def check_tracks(tally: Tally, read: ReadSettings) -> None:
@@ -56,7 +59,7 @@ def check_tracks(tally: Tally, read: ReadSettings) -> None:
     if tally.counts["trips"] == 0 and tally.counts["fixes_read"] == sum(dropped[why] for why in UNUSABLE):
         reason = max(UNUSABLE, key=dropped.__getitem__)
         raise UserError(
-            f"No fix has both a position and a time: {dropped[reason]:,} are {REASONS[reason]}. "
+            f"No fix has both a position and a time: dropped {dropped[reason]:,} {REASONS[reason]}. "
             f"The columns were {'; '.join(tally.values('columns'))}. Name others with --column."
         )
     distinct = tally.counts["fixes_read"] - dropped["duplicate"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 lazy import pandas as pd
 
+from flowatlas.errors import require
 from flowatlas.trips import clocks, gates, measures, pieces
 from flowatlas.trips.cleaning import clean_tracks
 from flowatlas.trips.fixes import LOCAL, UNDECIDED, Fixes
@@ -39,6 +40,10 @@ def read_trips(
         )
         parts = list(pieces.read_pieces(pieces.whole_files(found), read, tally))
     else:
+        require(
+            isinstance(source, pd.DataFrame),
+            f"Give paths, or a pandas or GeoPandas frame, not a {type(source).__name__}.",
+        )
         parts = list(pieces.read_frame(Frame(source), read, tally))
     gates.check_files(tally)
     trips = assemble(parts, tally, read, clean or CleanSettings(), keep_empty, tally)

@@ -144,13 +144,12 @@ def _link(
                 )
             else:
                 fits = True
-                one_source = mark[before] & mark[i] & _SOURCES != 0
-                if i == 0 or (one_source and t[i] > new_until):
-                    trip += 1  # the cleaning cut here, having seen both fixes
-                elif not one_source:
-                    follows = t[i] <= new_until or not is_silence(t, i, rules)
-                    follows = follows and is_possible(t, x, y, before, i, rules)
-                    changes_load = t[i] > new_until and (mark[before] | mark[i]) & OCCUPANCY == OCCUPANCY
+                both = mark[before] & mark[i] & _SOURCES
+                if i == 0 or both:  # one cleaning saw both fixes, and either cut here or did not
+                    trip += not (both & _NEW and t[i] <= new_until)
+                else:
+                    follows = not is_silence(t, i, rules) and is_possible(t, x, y, before, i, rules)
+                    changes_load = (mark[before] | mark[i]) & OCCUPANCY == OCCUPANCY
                     mark[before] |= _ENDED if follows and changes_load else 0
                     trip += changes_load or not follows
             if fits:

@@ -79,7 +79,10 @@ def estimate_fixes(found: Mapping[str, int], read: ReadSettings) -> dict[str, fl
 
 
 def plan_tasks(found: Mapping[str, int], fixes: Mapping[str, float], tasks: int) -> list[list[Piece]]:
-    """Deal the files out to about this many tasks: large ones in ranges, and small ones together."""
+    """Deal the files out to tasks: large ones in ranges, and small ones together.
+
+    A task may get none. It still starts its worker, which the next stage would otherwise wait for.
+    """
     work = {path: fixes[path] + _OPENING_FIXES for path in found if fixes[path]}
     share = sum(work.values()) / tasks
     planned: list[list[Piece]] = [[] for _ in range(tasks)]
@@ -90,7 +93,7 @@ def plan_tasks(found: Mapping[str, int], fixes: Mapping[str, float], tasks: int)
             piece = Piece(path, size, size * i // count, size * (i + 1) // count)
             planned[int((done + own * (i + 0.5) / count) / share)].append(piece)
         done += own
-    return [pieces for pieces in planned if pieces] or [[]]
+    return planned
 
 
 def read_pieces(

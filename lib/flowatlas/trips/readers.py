@@ -43,8 +43,10 @@ def open_source(path: str, size: int, read: ReadSettings) -> Source:
     require(
         not start.startswith(b"PK\3\4"), "it is a zip archive or a workbook. Unpack it, or save it as CSV."
     )
-    if start.startswith(b"<") and b"<gpx" in start:
+    if re.match(rb"<[?!]|<gpx", start):
+        require(b"<gpx" in start, "it is XML, but not GPX. Convert it to GPX or CSV.")
         return Gpx(text)
+    require(b'"FeatureCollection"' not in start[:200], "it is GeoJSON. Convert it to GeoParquet or CSV.")
     if re.search(rb'(?m)^[\[\s]*\{\s*"', start[:1000]):
         return JsonLines(text)
     return Delimited(text, read)

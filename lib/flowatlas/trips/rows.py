@@ -71,7 +71,13 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
 def _points(given: Cells, read: ReadSettings) -> _Points:
     times = read_times(given["time"], given.get("date"), read)
     if "geometry" not in given:
-        return _Points(cells.numbers(given["lon"]), cells.numbers(given["lat"]), times)
+        x, y = cells.numbers(given["lon"]), cells.numbers(given["lat"])
+        if {"east_west", "north_south"} <= given.keys():
+            x, y = (
+                np.where(cells.matches(given[role].cast(pa.string()), negative), -np.abs(degrees), degrees)
+                for role, negative, degrees in (("east_west", "[Ww]", x), ("north_south", "[Ss]", y))
+            )
+        return _Points(x, y, times)
     lines = shapes.read_lines(given["geometry"])
     x, y = np.full((2, len(lines.sizes)), np.nan)
     single = lines.sizes == 1

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from flowatlas import files
@@ -18,6 +19,11 @@ MAX_RECORD_LINES = 20  # a quoted value may hold line ends, but not without end
 _BLOCK_BYTES = 16 << 20
 _HEAD_BYTES = 128 << 10
 _HEAD_LINES = 40
+
+
+def count_byte(block: bytes, byte: bytes) -> int:
+    """As `bytes.count`, and several times faster on a large block."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
 
 
 class Text:
@@ -75,7 +81,7 @@ class Text:
         return line
 
     def _rest_of_record(self, stream: BinaryIO, block: bytes, delimiter: bytes, most: int) -> bytes:
-        rest, quotes = b"", block.count(b'"') if delimiter else 0
+        rest, quotes = b"", count_byte(block, b'"') if delimiter else 0
         for _ in range(MAX_RECORD_LINES):
             if (quotes + rest.count(b'"')) % 2 and len(rest) < most:
                 rest += self._line(stream)

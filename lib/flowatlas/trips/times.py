@@ -112,6 +112,8 @@ def _from_origin(column: pa.Array, read: ReadSettings) -> Times:
 
 
 def _joined(date: pa.Array, clock: pa.Array) -> pa.Array:
+    if pa.types.is_duration(clock.type):
+        clock = clock.cast(pa.duration("us"), safe=False).view(pa.time64("us"))
     day, clock = (pc.utf8_trim_whitespace(column.cast(pa.string())) for column in (date, clock))
     day = pc.replace_substring_regex(day, r"[T ]0?0:00(:00)?(\.0+)?Z?$", "")
     digits = cells.matches(clock, r"^\d{1,6}$")
