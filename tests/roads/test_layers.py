@@ -1,3 +1,5 @@
+import re
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ def lines(*rows, **columns):
     "save",
     [
         lambda text: text,
+        lambda text: re.sub(r"(?m)^\d+", r"\g<0>.0", text).replace("G (", "G\N{NO-BREAK SPACE}("),
         lambda text: "\ufeffRoads of the town\r\n\r\n" + text.replace("\n", "\r\n") + ",,,\r\n",
         lambda text: text.replace("edge_id,source,target,geometry", "Edge ID,Source,Target,WKT"),
     ],
@@ -136,6 +139,7 @@ def test_the_order_of_rows_changes_nothing(edges):
         (lambda e: e[:0], "no rows"),
         (lambda e: e.assign(source=e.source.where(e.index > 0)), "empty"),
         (lambda e: e.assign(edge_id="1.23457E+18"), "rounded"),
+        (lambda e: e.assign(source="n/a"), "empty"),
         (lambda e: e.assign(source=1), "node ids"),
         (lambda e: e.assign(oneway="T"), "true and false"),
         (lambda e: e.assign(oneway="uphill"), "uphill"),

@@ -79,7 +79,9 @@ def test_spark_stores_what_python_returns(spark, city, found, tmp_path):
         expected = getattr(found, table).sort_values(order, ignore_index=True)
         rows = (gpd if "geometry" in expected else pd).read_parquet(tmp_path / "out" / table)
         pd.testing.assert_frame_equal(
-            rows.sort_values(order, ignore_index=True).drop(columns="date"), expected
+            rows.sort_values(order, ignore_index=True).drop(columns="date"),
+            expected,
+            check_dtype=table != "snapped",
         )
     report = json.loads(next((tmp_path / "out/reports").iterdir()).read_text())
     assert report["statuses"]["matched"] == report["rows_out"]["routes"] == 160

@@ -65,6 +65,16 @@ def test_standing_at_a_junction_adds_no_loop(streets, seed):
     assert row["length_m"] == pytest.approx(500, abs=1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("noise_m", [10, 15])
+def test_standing_in_mid_edge_adds_no_u_turn(town, noise_m, seed):
+    jitter = np.random.default_rng(seed).normal([300, 0], noise_m, (240, 2))
+    row = route(
+        town, [*drive((50, 0), (285, 0), step_m=10), *jitter, *drive((320, 0), (550, 0), step_m=10)], 1
+    )
+    assert (row["status"], row["edges"]) == ("matched", [11021, 21031, 31041])
+
+
 def test_a_wait_at_a_light_belongs_before_the_junction(town):
     jitter = np.random.default_rng(0).normal([185, 0], 4, (40, 2))
     row = route(town, [(125, 0), (155, 0), *jitter, (215, 0), (245, 0)])
@@ -96,6 +106,19 @@ def test_a_loop_that_was_driven_stays(town):
 def test_a_one_way_street_is_not_driven_backwards():
     nodes = {1: (0, 0), 2: (900, 0), 3: (0, 25), 4: (900, 25)}
     assert route(network_of(nodes, "2>1 3>4"), drive((50, 5), (850, 5)))["edges"] == [3004]
+
+
+def test_the_wrong_way_down_a_long_street_is_not_taken_for_jitter():
+    row = route(network_of({1: (0, 0), 2: (900, 0)}, "2>1"), drive((50, 0), (850, 0), step_m=10), 1)
+    assert (row["status"], row["edges"]) == ("unmatched", [])
+
+
+def test_a_map_of_tiny_edges_gives_the_same_line():
+    nodes = {i: (i / 2, 0) for i in range(800)} | {800 + i: (i / 2, -30) for i in range(199)}
+    network = network_of(nodes, " ".join(f"{i}-{i + 1}" for i in range(998) if i != 799))
+    row = route(network, drive((20, 2), (380, 2)), thorough=True)
+    assert (row["status"], row["length_m"]) == ("matched", pytest.approx(360, abs=12))
+    assert row["sources"] == list(range(row["sources"][0], row["targets"][-1]))
 
 
 def test_a_silence_is_bridged_unless_it_is_long():

@@ -81,7 +81,7 @@ def test_ways_are_cut_at_junctions_and_keep_their_ids(tmp_path, base):
         base + 1: ([g, c, e, base + 50], "oneway=yes"),
         base + 2: ([b, f], "highway=path"),
     }
-    network = read_network(write_osm(tmp_path / "town.osm", nodes, ways))
+    network = read_network(write_osm(tmp_path / "TOWN.OSM", nodes, ways))
     row = route(network, drive((20, 0), (200, 0), (200, 180)))
     assert (row["edges"], row["sources"], row["junctions"]) == ([base, base + 1], [a, c], [c])
     assert (len(network.edge_ids), network.faults["ways_with_missing_nodes"]) == (6, 1)

@@ -8,9 +8,10 @@ import shapely
 from scipy.sparse import csgraph
 from scipy.spatial import Delaunay
 
+from flowatlas.roads.anchors import choose_anchors
 from flowatlas.roads.costs import model_of
 from flowatlas.roads.settings import MatchSettings
-from flowatlas.roads.viterbi import choose_anchors, decode, workspace
+from flowatlas.roads.viterbi import decode, workspace
 from roads.streets import drive, network_of, trips_of
 
 S = MatchSettings()
@@ -131,7 +132,7 @@ def test_the_search_finds_what_a_plain_viterbi_finds(seed):
     expected_cost, way = Reference(nodes, edges, seconds).solve(track, anchors[:-1])
     assert cost == pytest.approx(expected_cost, abs=0.05)
     assert states["anchor"].tolist() == [t for t, _, _ in way]
-    places = trips_of([np.array(way)[:, 1:]])
+    places = trips_of([np.reshape(way, (-1, 3))[:, 1:]])
     assert states["lon"] == pytest.approx(places.lon, abs=1e-6)
     assert states["lat"] == pytest.approx(places.lat, abs=1e-6)
 

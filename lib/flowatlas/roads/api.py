@@ -17,6 +17,7 @@ from flowatlas.roads.cautions import cautions
 from flowatlas.roads.network import Network
 from flowatlas.roads.reading import RoadSource, read_network
 from flowatlas.settings import load_settings
+from flowatlas.tables import to_frame
 from flowatlas.trips.intake import Input, read_trips
 
 
@@ -69,14 +70,8 @@ def match(
     snapped = None
     if snap:
         fixes = routes.snapped_rows(matched).filter(is_filed.repeat(trips.lengths))
-        snapped = _frame(fixes.sort_by(routes.ORDER["snapped"]))
-    return Matched(_frame(rows), _frame(links), _frame(turns), snapped, network.faults)
-
-
-def _frame(rows: pa.Table) -> pd.DataFrame:
-    # Beside a null, pandas would otherwise round 64-bit ids to floats.
-    has_nulls = any(column.type == pa.int64() and column.null_count for column in rows.columns)
-    frame = rows.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if has_nulls else None)
-    if "geometry" not in frame:
-        return frame
-    return gpd.GeoDataFrame(frame, geometry=gpd.GeoSeries.from_wkb(frame.pop("geometry"), crs=4326))
+        # Beside a null, pandas would otherwise round 64-bit ids to floats.
+        snapped = fixes.sort_by(routes.ORDER["snapped"]).to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype()}.get
+        )
+    return Matched(to_frame(rows), to_frame(links), to_frame(turns), snapped, network.faults)

@@ -19,6 +19,8 @@ def cautions(network: Network, statuses: Mapping[str, int]) -> Iterator[str]:
             "Most edges lead where there is no way back, as if two-way roads were listed in one direction. "
             "If so, add --set match.two_way=true."
         )
+    if lost := network.faults.get("rows_without_a_line"):
+        yield f"{lost:,} rows of the roads have no line that can be read, and are left out."
     if mostly_unmatched(statuses):
         lon, lat = network.graph.points[["lon", "lat"]][len(network.graph.points) // 2]
         yield (

@@ -45,9 +45,12 @@ def error_cost(model: Model, distance_m: float) -> float:
 
 
 @numba.njit(cache=True, inline="always")
-def backward_cost(model: Model, back_m: float) -> float:
-    """Of a place that lies behind the one before it: the two fixes' errors must explain that."""
-    return back_m**2 / (4 * model.noise_m**2)
+def backward_cost(model: Model, back_m: float, in_all_m: float) -> float:
+    """Of a place that lies behind the one before it: the two fixes' errors must explain that.
+
+    They cannot explain falling further behind, step by step, than both their radii.
+    """
+    return back_m**2 / (4 * model.noise_m**2) if in_all_m <= 2 * model.radius_m else math.inf
 
 
 @numba.njit(cache=True, inline="always")

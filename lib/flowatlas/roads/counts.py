@@ -73,9 +73,10 @@ def turn_rows(tally: pa.Table, network: Network, periods: Periods) -> pa.Table:
             "from_edge": id_array(network.edge_ids[edge]),
             "to_edge": id_array(network.edge_ids[following]),
             "from_node": id_array(network.node_ids[network.source[edge]]),
-            "node": id_array(network.node_ids[network.target[edge]], ~at_node),
+            "node": id_array(network.node_ids[network.target[edge]]),
             "to_node": id_array(network.node_ids[network.target[following]]),
             "is_junction": at_node & network.is_junction[network.target[edge]],
+            "in_mid_edge": ~at_node,
             "passes": tally["passes"],
         }
     )

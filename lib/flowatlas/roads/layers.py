@@ -1,5 +1,6 @@
 """Roads from a table of lines: a CSV file, a layer that GDAL reads, or a frame."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 
@@ -113,7 +114,7 @@ def _shapes(column: pa.Array, name: str) -> Array:
         f"its column {name} holds neither WKT nor WKB.",
     )
     if is_text:
-        column = pc.replace_substring_regex(column, r"^\s*(SRID=4326;)?|\s+$", "")
+        column = pc.replace_substring_regex(pc.utf8_normalize(column, "NFKC"), r"^\s*(SRID=4326;)?|\s+$", "")
     blank = cells.is_blank(column)
     values = np.where(blank, None, column.to_numpy(zero_copy_only=False))
     is_wkt = is_text and not cells.matches(column, "^[0-9A-Fa-f]+$").any()
@@ -163,13 +164,14 @@ def _ids(columns: list[pa.Array], name: str) -> Array:
     text = pa.concat_arrays(
         [words.take(codes) for codes, words in (cells.ids(column, name) for column in columns)]
     )
-    require(not text.null_count, f"{text.null_count:,} ids in its column {name} are empty.")
-    try:
-        whole = text.cast(pa.int64())
-        ids = np.array(whole) if whole.cast(pa.string()).equals(text) else None
-    except pa.ArrowInvalid:
-        ids = None
-    return (np.array(text.to_pylist()) if ids is None else ids).reshape(len(columns), -1)
+    blank = int(cells.is_blank(text).sum())
+    require(not blank, f"{blank:,} ids in its column {name} are empty.")
+    # A column that once held a blank comes out of pandas as 12.0.
+    digits = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"\.0+$", "")
+    with contextlib.suppress(pa.ArrowInvalid):
+        if (whole := digits.cast(pa.int64())).cast(pa.string()).equals(digits):
+            return np.array(whole).reshape(len(columns), -1)
+    return np.array(text.to_pylist()).reshape(len(columns), -1)
 
 
 def _directions(column: pa.Array, name: str) -> tuple[Bools, Bools]:
@@ -205,7 +207,7 @@ def _from_source_to_target(lines: Lines) -> tuple[Lines, dict[str, int]]:
     node_place[node] = ends
     apart = (np.abs((ends - node_place[node] + 180) % 360 - 180) > _APART_DEG).any(axis=(0, 2))
     require(
-        np.count_nonzero(apart) <= len(lines) / 4,
+        int(apart.sum()) <= len(lines) / 4,
         f"{apart.sum():,} of its {len(lines):,} lines end far from others with the same node id, such as "
         f"{lines.ids[apart.argmax()]}. Check the node ids, or join the lines at their shared points with "
         "--set match.columns.source= match.columns.target=.",

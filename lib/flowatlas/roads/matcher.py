@@ -8,12 +8,13 @@ import numpy as np
 
 from flowatlas.arrays import Array, Floats, Ints
 from flowatlas.roads import tracing
+from flowatlas.roads.anchors import choose_anchors
 from flowatlas.roads.costs import Model, model_of
 from flowatlas.roads.network import Graph
 from flowatlas.roads.search import RESTART
 from flowatlas.roads.settings import MatchSettings
 from flowatlas.roads.tracing import LEG
-from flowatlas.roads.viterbi import choose_anchors, decode, with_room, workspace, zero
+from flowatlas.roads.viterbi import decode, with_room, workspace, zero
 
 # A part of a trip that was matched without a break.
 PIECE = np.dtype([("trip", "i8"), ("first_leg", "i8"), ("first_fix", "i8"), ("end_fix", "i8")])

@@ -1,5 +1,6 @@
 """Roads from an OpenStreetMap file."""
 
+import contextlib
 from array import array
 from collections.abc import Iterator
 from itertools import product
@@ -14,11 +15,15 @@ from flowatlas.roads.edges import Lines, Restriction, Roads, cut_at_junctions
 from flowatlas.roads.settings import MatchSettings
 
 
-def read_osm(path: str, settings: MatchSettings) -> Roads:
-    """The ways that the vehicle may drive, cut at junctions. Each piece keeps the id of its way."""
+def read_osm(location: str, form: str, settings: MatchSettings) -> Roads:
+    """The ways that the vehicle may drive, cut at junctions. Each piece keeps the id of its way.
+
+    `form` is the file's ending, such as `osm.gz`.
+    """
+    file = osmium.io.File(location, form)
     try:
-        ways, nodes, restrictions = _read_ways(path, settings)
-        points = _locate(path, nodes)
+        ways, nodes, restrictions = _read_ways(file, settings)
+        points = _locate(file, nodes)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise UserError(f"it is not OpenStreetMap data ({error}).") from error
 
@@ -39,13 +44,13 @@ def read_osm(path: str, settings: MatchSettings) -> Roads:
     )
 
 
-def _read_ways(path: str, settings: MatchSettings) -> tuple[Ints, Ints, list[Restriction]]:
+def _read_ways(file: osmium.io.File, settings: MatchSettings) -> tuple[Ints, Ints, list[Restriction]]:
     """A row for each way (id, number of nodes, forward, backward), all their nodes, and the restrictions."""
     ways, nodes, restrictions = array("q"), array("q"), list[Restriction]()
     wanted = [("highway", kind) for kind in osm_tags.HIGHWAYS] + [("type", "restriction")]
     wanted += [("type", f"restriction:{mode}") for mode in osm_tags.MODES[settings.vehicle]]
     entities = osmium.osm.WAY | osmium.osm.RELATION
-    for found in osmium.FileProcessor(path, entities).with_filter(osmium.filter.TagFilter(*wanted)):
+    for found in osmium.FileProcessor(file, entities).with_filter(osmium.filter.TagFilter(*wanted)):
         tags = dict(found.tags)
         if isinstance(found, osmium.osm.Relation):
             if settings.turn_restrictions:
@@ -67,21 +72,29 @@ def _restrictions(relation: osmium.osm.Relation, tags: osm_tags.Tags, vehicle: s
             yield Restriction(kind.startswith("only_"), first, via_node, via_ways, last)
 
 
-def _locate(path: str, nodes: Ints) -> Floats:
+def _locate(file: osmium.io.File, nodes: Ints) -> Floats:
     """The longitude and latitude of these nodes, or NaN where the file lacks one.
 
-    Nodes have a pass of their own, because downloads list them after the ways, and editors give them
-    negative ids. Osmium's own store of locations takes neither.
+    Nodes have a pass of their own, because downloads list them after the ways.
     """
     wanted, position = np.unique(nodes, return_inverse=True)
-    reader = osmium.FileProcessor(path, osmium.osm.NODE)
-    if len(wanted) and wanted[0] >= 0:
-        reader.with_filter(osmium.filter.IdFilter(wanted.tolist()))
-    ids, degrees = array("q"), array("d")
-    for node in reader:
-        if isinstance(node, osmium.osm.Node) and (location := node.location).valid():
-            ids.append(node.id)
-            degrees.extend((location.lon, location.lat))
-    points, is_wanted = np.full((len(wanted), 2), np.nan), np.isin(ids, wanted)
-    points[np.searchsorted(wanted, np.array(ids)[is_wanted])] = np.reshape(degrees, (-1, 2))[is_wanted]
+    # An editor gives negative ids to what it has not uploaded, and Osmium's store takes none of those.
+    drawn = {}
+    if len(wanted) and wanted[0] < 0:
+        for node in osmium.FileProcessor(file, osmium.osm.NODE):
+            if isinstance(node, osmium.osm.Node) and node.id < 0:
+                drawn[node.id] = node.location
+    store = osmium.index.create_map("flex_mem")
+    keeper = osmium.NodeLocationsForWays(store)
+    keeper.ignore_errors()
+    # Meeting a way makes the keeper sort its nodes, which a look-up relies on.
+    for source in (file, osmium.io.FileBuffer(b"w1 Nn1\n", "opl")):
+        with osmium.io.Reader(source, osmium.osm.NODE if source is file else osmium.osm.WAY) as reader:
+            osmium.apply(reader, keeper)
+
+    points = np.full((len(wanted), 2), np.nan)
+    for i, node_id in enumerate(wanted.tolist()):
+        with contextlib.suppress(KeyError):
+            location = drawn[node_id] if node_id < 0 else store.get(node_id)
+            points[i] = location.lon, location.lat
     return points[position]

@@ -27,7 +27,7 @@ lazy from flowatlas.trips.text import Text
 
 type RoadSource = str | Path | pd.DataFrame
 
-_OSM = (".osm", ".pbf", ".osm.gz", ".osm.bz2", ".xml")
+_OSM = ("osm", "pbf", "osm.gz", "osm.bz2", "xml")
 _TEXT = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _NOT_ROADS = ("Point", "Polygon")
 
@@ -61,11 +61,9 @@ def _read_file(path: str, settings: MatchSettings) -> Roads:
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"it cannot be read ({error}).") from None
     with _on_disk(path) as local:
-        return (
-            read_osm(local, settings)
-            if name.endswith(_OSM)
-            else roads_of(_gdal(local, settings.layer), settings)
-        )
+        if form := next((form for form in _OSM if name.endswith(f".{form}")), None):
+            return read_osm(local, form, settings)
+        return roads_of(_gdal(local, settings.layer), settings)
 
 
 @contextlib.contextmanager

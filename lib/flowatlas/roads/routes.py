@@ -133,9 +133,9 @@ def snapped_rows(matched: MatchedTrips) -> pa.Table:
     return pa.table(own | {name: pa.array(values).take(row) for name, values in on_road.items()})
 
 
-def id_array(ids: Array, missing: Bools | None = None) -> pa.Array:
+def id_array(ids: Array) -> pa.Array:
     """The network's own ids, as integers or text."""
-    return pa.array(ids, pa.int64() if ids.dtype.kind == "i" else pa.string(), mask=missing)
+    return pa.array(ids, pa.int64() if ids.dtype.kind == "i" else pa.string())
 
 
 def lines_of(network: Network, legs: Array, first_leg: Ints) -> Array:

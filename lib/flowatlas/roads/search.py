@@ -23,6 +23,7 @@ STATE = np.dtype(
         ("error_cost", "f8"),
         ("arrival_cost", "f8"),  # the part of any move to here that depends on this state alone
         ("along_m", "f8"),
+        ("furthest_m", "f8"),  # along this edge, since the vehicle came onto it
         ("distance_m", "f8"),  # from the fix
         ("lon", "f8"),
         ("lat", "f8"),
@@ -61,7 +62,34 @@ def find_candidates(
     graph: Graph, here: Viewpoint, radius_m: float, labels: Array, number: int, states: Array, first: int
 ) -> int:
     """Put the nearest place on each edge within the radius in `states`, from `first`. Returns their end."""
-    edges, points, end = graph.edges, graph.points, first
+    edges = graph.edges
+    end = _nearest_places(graph, here, radius_m, labels, number, states, first)
+    while end == first + MOST_CANDIDATES // 2 and radius_m > 1:  # too many: keep the nearer ones
+        for i in range(first, end):
+            labels[states[i].edge].fix = 0
+        radius_m *= 0.7
+        end = _nearest_places(graph, here, radius_m, labels, number, states, first)
+
+    for i in range(first, end):
+        state, edge = states[i], edges[states[i].edge]
+        state.distance_m = math.sqrt(state.distance_m)
+        if edge.twin >= 0 and edge.original == state.edge:
+            states[end] = state
+            states[end].edge, states[end].along_m = (
+                edge.twin,
+                max(edges[edge.twin].length_m - state.along_m, 0.0),
+            )
+            labels[edge.twin].fix, labels[edge.twin].state = number, end
+            end += 1
+    return end
+
+
+@numba.njit(cache=True)
+def _nearest_places(
+    graph: Graph, here: Viewpoint, radius_m: float, labels: Array, number: int, states: Array, first: int
+) -> int:
+    """The same for the edges that the grid lists, with squared distances."""
+    points, end = graph.points, first
     lon, lat, east_m, north_m = here
     reach = min(radius_m / east_m, 179.0)
     for row in range(cell_of(lat - radius_m / north_m), cell_of(lat + radius_m / north_m) + 1):
@@ -90,18 +118,6 @@ def find_candidates(
                         a.lon + share * wrapped(b.lon - a.lon),
                         a.lat + share * (b.lat - a.lat),
                     )
-
-    for i in range(first, end):
-        state, edge = states[i], edges[states[i].edge]
-        state.distance_m = math.sqrt(state.distance_m)
-        if edge.twin >= 0 and edge.original == state.edge:
-            states[end] = state
-            states[end].edge, states[end].along_m = (
-                edge.twin,
-                max(edges[edge.twin].length_m - state.along_m, 0.0),
-            )
-            labels[edge.twin].fix, labels[edge.twin].state = number, end
-            end += 1
     return end
 
 
@@ -157,9 +173,11 @@ def connect(
                 state = states[labels[edge].state]
                 ahead_m = state.along_m - along_m
                 total = cost + abs(ahead_m) * per_metre + state.arrival_cost
+                furthest_m = max(states[origin].furthest_m if arrival == ALONG else 0.0, state.along_m)
                 if ahead_m < 0 and not turned:
-                    total += costs.backward_cost(model, -ahead_m)
+                    total += costs.backward_cost(model, -ahead_m, furthest_m - state.along_m)
                 if total < state.cost:
+                    state.furthest_m = furthest_m
                     state.cost, state.previous, state.move = total, origin, arrival
                     best = min(best, total)
                     limit = _limit(states, first, end, best + beam, per_metre)

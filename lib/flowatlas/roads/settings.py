@@ -27,7 +27,7 @@ class MatchSettings:
     # The model
     radius_m: float = 50.0  # a fix with no road this near is off the map
     noise_m: float = 10.0
-    spacing_m: float = 20.0  # between the fixes that the model sees
+    spacing_m: float = 15.0  # between the fixes that the model sees
     memory_m: float = 120.0  # fixes nearer than this share their error
     detour_m: float = 3.0  # a detour costs 1 for each `detour_m + detour_mps * seconds between fixes`
     detour_mps: float = 0.5
@@ -35,7 +35,7 @@ class MatchSettings:
     max_gap_s: float = 600.0  # no route is drawn across a longer silence
     outlier_s: float = 15.0  # from the first to the last of the outliers in a row
     turn_cost: float = 1.0  # of a right angle at a junction
-    u_turn_cost: float = 6.0
+    u_turn_cost: float = 5.0
     outlier_cost: float = 25.0
     off_map_cost: float = 12.0  # of each fix
     break_cost: float = 60.0

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from flowatlas.arrays import Array, Floats, Ints
+from flowatlas.arrays import Array, Ints
 from flowatlas.roads import costs
 from flowatlas.roads.costs import Model
 from flowatlas.roads.earth import Viewpoint, distance_from, seen_from, viewpoint
@@ -20,25 +20,6 @@ from flowatlas.roads.search import (
     push,
 )
 
-# A fix that the model sees. The fixes between two anchors lie close to the first of them.
-ANCHOR = np.dtype(
-    [
-        ("lon", "f8"),
-        ("lat", "f8"),
-        ("time_s", "f8"),
-        ("fix", "i8"),
-        ("interval_s", "f8"),  # the longest silence since the previous anchor
-        ("weight", "f8"),  # below 1 where it is so near that anchor that they share their error
-        ("thorough", "i8"),  # whether it gets the full radius and beam
-        # How decoding stood on coming to this anchor. First the cheapest way to be on the road, and off it.
-        ("on_cost", "f8"),
-        ("off_cost", "f8"),
-        ("on_state", "i8"),
-        ("off_state", "i8"),  # the last state before leaving the road, or -1
-        ("first_state", "i8"),
-        ("first_passed", "i8"),
-    ]
-)
 _MOST_OUTLIERS = 8
 _THOROUGH_REACH = 2.0  # in radii: the nearest road may be closed, or run the other way
 
@@ -46,40 +27,12 @@ _QUICK_REACH, _QUICK_BEAM = 0.8, 0.2  # as shares of the radius and the beam
 _TROUBLE_COST = 10.0  # of a step to an anchor of full weight
 _REDONE_WEIGHT = 4.0  # of the anchors that are done again after trouble
 _LEAST_WEIGHT = 0.2  # for those two purposes
-_CRAWL_MPS = 2.0
 
 
 def workspace(graph: Graph) -> tuple[Array, Array]:
     """Labels and a queue for `decode`. The system hands out their memory only as it is touched."""
     most_queued = len(graph.turns) + (_MOST_OUTLIERS + 2) * MOST_CANDIDATES
     return np.zeros(len(graph.edges), LABEL), np.empty(most_queued, QUEUED)
-
-
-@numba.njit(cache=True)
-def choose_anchors(model: Model, lon: Floats, lat: Floats, time_s: Floats) -> Array:
-    """The first fix, the last, and each that lies `spacing_m` or more from the anchor before it.
-
-    One more record follows, which stands for the trip's end.
-    """
-    anchors, count, interval_s = np.zeros(len(lon) + 1, ANCHOR), 0, 0.0
-    here = viewpoint(lon[0], lat[0])
-    for fix in range(len(lon)):
-        if fix and time_s[fix] - time_s[fix - 1] > interval_s:
-            # A silence in which the vehicle hardly moved was spent standing, and hides no detour.
-            step_m = distance_from((lon[fix], lat[fix], here[2], here[3]), lon[fix - 1], lat[fix - 1])
-            interval_s = max(interval_s, min(time_s[fix] - time_s[fix - 1], step_m / _CRAWL_MPS))
-        moved_m, is_end = distance_from(here, lon[fix], lat[fix]), fix == 0 or fix == len(lon) - 1
-        if is_end or moved_m >= model.spacing_m:
-            anchor = anchors[count]
-            anchor.lon, anchor.lat, anchor.time_s, anchor.fix = lon[fix], lat[fix], time_s[fix], fix
-            anchor.thorough = model.thorough > 0
-            anchor.interval_s, anchor.weight = (
-                interval_s,
-                1.0 if is_end else min(moved_m / model.memory_m, 1.0),
-            )
-            here, count, interval_s = viewpoint(lon[fix], lat[fix]), count + 1, 0.0
-    anchors[0].interval_s, anchors[count].fix = anchors[1].interval_s, len(lon)
-    return anchors[: count + 1]
 
 
 @numba.njit(cache=True)
@@ -105,17 +58,11 @@ def decode(
         passed = _keep_within(following.on_cost + beam, anchor, following, labels, states, end, passed)
 
         step_cost = following.on_cost - min(anchor.on_cost, anchor.off_cost)
-        t = (
-            _look_closer(anchors, t)
-            if step_cost > _TROUBLE_COST * max(anchor.weight, _LEAST_WEIGHT)
-            else t + 1
-        )
+        is_trouble = step_cost > _TROUBLE_COST * max(anchor.weight, _LEAST_WEIGHT)
+        t = _look_closer(anchors, t) if is_trouble else t + 1
     end = anchors[-1]
-    return (
-        _trace_back(states, end.on_state if end.on_cost <= end.off_cost else end.off_state),
-        passed,
-        searches,
-    )
+    last = end.on_state if end.on_cost <= end.off_cost else end.off_state
+    return _trace_back(states, last), passed, searches
 
 
 @numba.njit(cache=True)
@@ -145,10 +92,8 @@ def _step(
     """Give anchor `t` its states and their least costs. Returns where those states end."""
     anchor, following = anchors[t], anchors[t + 1]
     here, per_metre = viewpoint(anchor.lon, anchor.lat), costs.cost_per_metre(model, anchor.interval_s)
-    first, end = (
-        anchor.first_state,
-        find_candidates(graph, here, reach_m, labels, search, states, anchor.first_state),
-    )
+    first = anchor.first_state
+    end = find_candidates(graph, here, reach_m, labels, search, states, first)
     nearest_m = np.inf
     for i in range(first, end):
         nearest_m = min(nearest_m, states[i].distance_m)
@@ -168,22 +113,12 @@ def _step(
         state.error_cost = anchor.weight * costs.error_cost(model, state.distance_m)
         state.arrival_cost = state.error_cost - _ahead_m(here, course, state) * per_metre
         state.cost = off_cost + half_break + state.error_cost
+        state.furthest_m = state.along_m
         state.anchor, state.previous, state.move = t, following.off_state, RESTART
     size = _queue_earlier_states(model, anchors, t, here, per_metre, states, queue)
+    edges, turns = graph.edges, graph.turns
     following.on_cost = connect(
-        graph.edges,
-        graph.turns,
-        model,
-        here,
-        per_metre,
-        beam,
-        labels,
-        search,
-        queue,
-        size,
-        states,
-        first,
-        end,
+        edges, turns, model, here, per_metre, beam, labels, search, queue, size, states, first, end
     )
     return end
 

@@ -1,7 +1,6 @@
 """The pipeline of `match`: trips and roads in, and routes with counts of links and turns out."""
 
 import atexit
-import datetime as dt
 import shutil
 import tempfile
 from collections import Counter
@@ -14,7 +13,7 @@ import numpy as np
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
-from flowatlas import files, folder, periods, tables
+from flowatlas import folder, periods
 from flowatlas.arrays import run_offsets
 from flowatlas.errors import require
 from flowatlas.period_settings import PeriodSettings
@@ -46,7 +45,7 @@ def run(inputs: Sequence[str], roads: str, output: str, settings: Settings, snap
         shared = SharedNetwork.send(spark, network)
         trips = load_trips(spark, inputs, settings, report, output, keep_empty=True)
         timezone, fixes = trips.summary.timezone, days.fixes_by_date(trips.summary, settings.read)
-        skip = () if force else _fuller_days(output, fixes, report)
+        skip = () if force else folder.fuller_days(output, "routes", ["routes"], fixes, report.warn)
         [dates] = periods.calendar(PeriodSettings(("day",)), list(fixes), timezone, skip)
         calendar = periods.calendar(settings.period, list(fixes), timezone, skip)
         store = Store.plan(output, dates, calendar, fixes, snap, trips.partitions)
@@ -120,21 +119,3 @@ def _match(
                         yield _FOR_DRIVER, Counter(rows["status"].to_pylist())
 
     return trips.map(match)
-
-
-def _fuller_days(output: str, fixes: dict[dt.date, int], report: Report) -> list[dt.date]:
-    fuller = []
-    for date, count in fixes.items():
-        path = tables.location(output, "routes", date, "routes")
-        stored = (tables.stamp(path) or {}).get("fixes", 0) if files.exists(path) else 0
-        message = f"routes for {date} rest on {stored:,} fixes, and this input has {count:,}."
-        if stored > 2 * count:
-            fuller.append(date)
-            require(
-                len(fuller) < len(fixes),
-                f"The stored {message} Give the whole day, or --force to replace them.",
-            )
-            report.warn(f"The stored {message} They stay; --force replaces them.")
-        elif stored > count:
-            report.warn(f"The stored {message} They are replaced.")
-    return fuller
