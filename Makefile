@@ -24,6 +24,22 @@ lint: setup
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
+bench: setup
+	$(VENV)/bin/python benchmarks/night.py
+	$(VENV)/bin/python benchmarks/classification.py
+	$(VENV)/bin/python benchmarks/planted.py
+
+MODELS := lib/flowatlas/patterns/models
+
+# Makes the shipped weights again, from seed 0.
+models: setup
+	$(VENV)/bin/flowatlas train-trnet --output out/models/streets
+	cp out/models/streets/trnet.safetensors $(MODELS)/streets.safetensors
+	for size in 10 25 50; do \
+		$(VENV)/bin/flowatlas train-trnet --recipe paper --size $$size --output out/models/paper-$$size && \
+		cp out/models/paper-$$size/trnet.safetensors $(MODELS)/paper-$$size.safetensors || exit 1; \
+	done
+
 # Needs uv. Pins carry no download addresses.
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --no-header --no-annotate --quiet -o requirements.txt

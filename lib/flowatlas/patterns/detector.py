@@ -16,7 +16,7 @@ from flowatlas.patterns.drawings import outlines_of
 from flowatlas.patterns.evidence import by_window, judge
 from flowatlas.patterns.flow_image import trace
 from flowatlas.patterns.model import Model
-from flowatlas.patterns.passes import find_passes, smoothed
+from flowatlas.patterns.passes import PassFinder, smoothed
 from flowatlas.patterns.settings import DetectSettings, EvidenceSettings
 from flowatlas.patterns.tracks import Spans, Tracks
 from flowatlas.patterns.windows import find_windows
@@ -151,19 +151,21 @@ class Detector:
         """Merge all the accepted windows of one sheet."""
         return regions.propose(np.concatenate(windows), self.size, self.settings, self.rules.required)
 
-    def passes(
-        self, trips: Trips, tracks: Tracks, probes: dict[int, Array]
-    ) -> Iterator[tuple[int, Array, Array]]:
-        """Each layer's passes through its probes, and the trip of each. A vehicle's trips must come together."""
-        vehicles = trips.vehicle_id.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+    def finders(self, probes: dict[int, Array]) -> dict[int, PassFinder]:
+        """Index each layer's probes."""
         outlines = outlines_of(self.model.drawings)
-        smooth = functools.lru_cache(1)(lambda scale_m: smoothed(tracks, scale_m))
-        for number in sorted(probes, key=lambda number: self.layers[number].scale_m):
-            layer, windows = self.layers[number], probes[number].copy()
-            yield (
-                number,
-                *find_passes(smooth(layer.scale_m), vehicles, layer.spans, windows, self.size, outlines),
-            )
+        return {n: PassFinder(own, self.size, self.layers[n].spans, outlines) for n, own in probes.items()}
+
+    def passes(
+        self, trips: Trips, tracks: Tracks, finders: dict[int, PassFinder]
+    ) -> Iterator[tuple[int, Array, Array]]:
+        """Each layer's passes, and the trip of each. A vehicle's trips must all come in one call."""
+        vehicles = trips.vehicle_id.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+        for scale_m in sorted({self.layers[number].scale_m for number in finders}):
+            smooth = smoothed(tracks, scale_m)
+            for number, finder in finders.items():
+                if self.layers[number].scale_m == scale_m:
+                    yield number, *finder.find(smooth, vehicles)
 
     def judge(self, probes: Array, passes: Array) -> tuple[Array, Bools]:
         """The evidence in each probe, from all the passes through them, and which passes follow its pattern."""

@@ -20,12 +20,18 @@ _SAME_SIDE = round(30 * _DEGREE)  # either side of a bearing
 _SAME_ROAD = round(15 * _DEGREE)  # either side of a bearing
 _BRANCHES_APART = round(30 * _DEGREE)
 _AXES_APART = round(40 * _DEGREE)
-_ROAD_WIDTH = 24  # in hundredths of a window
+_ROAD_WIDTH = 24.0  # in hundredths of a window
+_WELL_INSIDE = 35
 _MIN_BRANCH_PASSES = 3
 _MIN_SECTOR_SHARE = 0.1
 _MIN_CURVING_SHARE = 0.3
 
 _EVIDENCE = records.EVIDENCE
+# What a pass must do to follow each pattern, up to the circles.
+_FLAG = (
+    *(records.RUNS_STRAIGHT, records.TURNS_LEFT, records.TURNS_RIGHT, records.ENTERS, records.LEAVES),
+    *(records.RUNS_STRAIGHT, records.RUNS_ON, records.ZIGZAGS),
+)
 # The patterns that every pass is examined for, richest first. Others count only where they are proposed.
 _PLAIN = tuple(sorted(range(classes.ZIGZAG), key=lambda pattern: -classes.RICHNESS[pattern]))
 
@@ -51,7 +57,7 @@ def judge(
             math.ceil(min_branch_share * seen - 1e-9), min(_MIN_BRANCH_PASSES, math.ceil(seen / 3)), 1
         )
         followers, heading = _follow(own, pattern, branch, False)
-        follows[offsets[i] : offsets[i + 1]] = followers
+        _add(follows[offsets[i] : offsets[i + 1]], followers)
         found = pattern if followers.sum() >= enough else classes.OTHER
         result["found"] = _richest(own, found, enough, branch, False)
         # What the shares could be in another sample of this size.
@@ -71,9 +77,23 @@ def _richest(passes: Array, known: int, enough: float, branch: int, on_road: boo
     """The richest pattern that enough passes follow, given that `known` is one, or OTHER."""
     if known < classes.ZIGZAG:
         for pattern in _PLAIN:
-            if pattern == known or _follow(passes, pattern, branch, on_road)[0].sum() >= enough:
+            if pattern == known:
+                break
+            if (
+                _most(passes, pattern) >= enough
+                and _follow(passes, pattern, branch, on_road)[0].sum() >= enough
+            ):
                 return pattern
     return known
+
+
+@numba.njit(cache=True)
+def _most(passes: Array, pattern: int) -> int:
+    """A quick upper bound on the followers of a plain pattern."""
+    if pattern in (classes.CONVERGE, classes.DIVERGE):
+        trunk = passes["exit_bearing"] if pattern == classes.CONVERGE else passes["entry_bearing"]
+        return _within(_histogram(trunk, _having(passes, _FLAG[pattern]), 256), _SAME_ROAD).max()
+    return _having(passes, _FLAG[pattern]).sum()
 
 
 @numba.njit(cache=True)
@@ -83,49 +103,47 @@ def _follow(passes: Array, pattern: int, branch: int, on_road: bool) -> Finding:
     `branch` is the fewest passes that make a branch, an axis or a second way. With `on_road` they must also
     keep to one road, which a few strays do not.
     """
-    if pattern == classes.STRAIGHT:
-        return _one_way(passes["heading"], _having(passes, records.RUNS_STRAIGHT), _SAME_WAY)
-    if pattern in (classes.LEFT, classes.RIGHT):
-        turning = _having(passes, records.TURNS_LEFT if pattern == classes.LEFT else records.TURNS_RIGHT)
-        followers, _ = _one_way(passes["entry_bearing"], turning, _SAME_SIDE)
-        return followers, _mean(passes["entry_heading"], followers)
-    if pattern in (classes.CONVERGE, classes.DIVERGE):
-        entries = passes["entry_bearing"], passes["entry_heading"]
-        exits = passes["exit_bearing"], passes["exit_heading"]
-        if pattern == classes.CONVERGE:
-            return _fork(exits, entries, _having(passes, records.ENTERS), branch)
-        return _fork(entries, exits, _having(passes, records.LEAVES), branch)
-    if pattern == classes.CROSS:
-        return _cross(passes, branch, on_road)
-    if pattern == classes.REVERSE:
-        followers, busier, heading = _on_axis(passes["heading"], _having(passes, records.RUNS_ON))
-        lesser = followers & ~busier
-        if on_road and busier.any():
-            road = -_mean_offset(passes, busier, round(heading))
-            lesser &= np.abs(passes["offset"] - 100 * road) <= _ROAD_WIDTH
-        return followers & (lesser.sum() >= branch), heading
-    if pattern == classes.ZIGZAG:
-        followers, _, heading = _on_axis(passes["heading"], _having(passes, records.ZIGZAGS))
-        return followers, heading
-    if pattern < classes.BUILT_IN:
+    if pattern in (classes.CLOCKWISE, classes.COUNTER_CLOCKWISE):
         return _circle(passes), math.nan
-    matching = _having(passes, records.MATCHES_DRAWING)
-    return matching, _one_way(passes["entry_heading"], matching, _SAME_SIDE)[1]
+    if pattern >= classes.BUILT_IN:
+        matching = _having(passes, records.MATCHES_DRAWING)
+        return matching, _one_way(passes["entry_heading"], matching, _SAME_SIDE)[1]
+    chosen = _having(passes, _FLAG[pattern])
+    entries, exits = (
+        (passes["entry_bearing"], passes["entry_heading"]),
+        (passes["exit_bearing"], passes["exit_heading"]),
+    )
+    if pattern == classes.STRAIGHT:
+        return _one_way(passes["heading"], chosen, _SAME_WAY)
+    if pattern in (classes.LEFT, classes.RIGHT):
+        followers, _ = _one_way(entries[0], chosen, _SAME_SIDE)
+        return followers, _mean(entries[1], followers)
+    if pattern == classes.CONVERGE:
+        return _fork(exits, entries, chosen, branch)
+    if pattern == classes.DIVERGE:
+        return _fork(entries, exits, chosen, branch)
+    if pattern == classes.CROSS:
+        return _cross(passes, chosen, branch, on_road)
+    return _along_axis(passes, chosen, branch if pattern == classes.REVERSE else 0, on_road)
 
 
 @numba.njit(cache=True)
 def _one_way(angles: Array, chosen: Bools, reach: int) -> Finding:
     """The largest group of the chosen passes with about one angle, and that angle."""
-    followers = chosen & _near(angles, _peak(_histogram(angles, chosen, 256), reach), reach, 256)
+    followers = _near(angles, chosen, _peak(_histogram(angles, chosen, 256), reach), reach, 256)
     return followers, _mean(angles, followers)
 
 
 @numba.njit(cache=True)
-def _on_axis(headings: Array, chosen: Bools) -> tuple[Bools, Bools, float]:
-    """The largest group of the chosen passes along one axis, those that go its busier way, and that way."""
-    followers = chosen & _near(headings, _peak(_histogram(headings, chosen, 128), _SAME_WAY), _SAME_WAY, 128)
+def _along_axis(passes: Array, chosen: Bools, lesser_way: int, on_road: bool) -> Finding:
+    """The largest group of the chosen passes along one axis, if `lesser_way` go each way, and the busier way."""
+    headings = passes["heading"]
+    axis = _peak(_histogram(headings, chosen, 128), _SAME_WAY)
+    followers = _near(headings, chosen, axis, _SAME_WAY, 128)
     busier, heading = _one_way(headings, followers, 2 * _SAME_WAY)
-    return followers, busier, heading
+    road, width = _mean_offset(passes, busier, axis), _ROAD_WIDTH if on_road else math.inf
+    lesser = _beside(passes, followers, axis, road, width) - _beside(passes, busier, axis, road, width)
+    return _only_if(lesser >= lesser_way, followers), heading
 
 
 @numba.njit(cache=True)
@@ -138,63 +156,85 @@ def _fork(trunk: Ends, arms: Ends, chosen: Bools, branch: int) -> Finding:
     followers = np.zeros(len(chosen), np.bool_)
     count, first = 0, (0.0, 0.0, 0.0)
     for bearing in _modes(_histogram(arms[0], on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch):
-        own = on_trunk & _near(arms[0], bearing, _BRANCHES_APART * 2 // 3, 256)
+        own = _near(arms[0], on_trunk, bearing, _BRANCHES_APART * 2 // 3, 256)
         place, heading, away = _mean(trunk[0], own), _mean(trunk[1], own), _mean(arms[1], own)
         if count == 0:
             first = place, heading, away
         together = _degrees_apart(place, first[0]) <= 11 and _degrees_apart(heading, first[1]) <= 25
         if count == 0 or (together and _degrees_apart(away, first[2]) >= 12):
-            followers |= own
+            _add(followers, own)
             count += 1
-    return followers & (count >= 2), _mean(trunk[1], followers)
+    heading = _mean(trunk[1], followers)
+    return _only_if(count >= 2, followers), heading
 
 
 @numba.njit(cache=True)
-def _cross(passes: Array, branch: int, on_road: bool) -> Finding:
+def _cross(passes: Array, straight: Bools, branch: int, on_road: bool) -> Finding:
     """Straight passes along the two busiest axes, if those meet well inside the window."""
-    straight, headings = _having(passes, records.RUNS_STRAIGHT), passes["heading"]
+    headings = passes["heading"]
     axes = _modes(_histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
     if len(axes) < 2:
-        return np.zeros(len(passes), np.bool_), math.nan
-    first = straight & _near(headings, axes[0], _SAME_WAY, 128)
-    second = straight & _near(headings, axes[1], _SAME_WAY, 128) & ~first
+        return _only_if(False, straight), math.nan
+    first = _near(headings, straight, axes[0], _SAME_WAY, 128)
+    second = _near(headings, straight, axes[1], _SAME_WAY, 128)
     a, b = axes[0] * (math.pi / 128), axes[1] * (math.pi / 128)
     left_a, left_b = _mean_offset(passes, first, axes[0]), _mean_offset(passes, second, axes[1])
     x = (left_a * math.cos(b) - left_b * math.cos(a)) / math.sin(b - a)
     y = (left_a * math.sin(b) - left_b * math.sin(a)) / math.sin(b - a)
-    meet = max(abs(x), abs(y)) <= 0.35
+    meet = max(abs(x), abs(y)) <= _WELL_INSIDE
     if on_road:
-        together = second & (np.abs(_offsets(passes, axes[1]) - 100 * left_b) <= _ROAD_WIDTH / 2)
-        meet &= together.sum() >= max(branch, _MIN_BRANCH_PASSES)
-    return (first | second) & meet, _one_way(headings, first, 2 * _SAME_WAY)[1]
+        meet &= _beside(passes, second, axes[1], left_b, _ROAD_WIDTH / 2) >= max(branch, _MIN_BRANCH_PASSES)
+    heading = _one_way(headings, first, 2 * _SAME_WAY)[1]
+    _add(first, second)
+    return _only_if(meet, first), heading
 
 
 @numba.njit(cache=True)
 def _circle(passes: Array) -> Bools:
     """Passes along the window's ring, if enough of them curve, and together they cover all of it."""
-    followers = passes["sectors"] > 0
+    followers, covering = np.empty(len(passes), np.bool_), np.zeros(SECTORS, np.int64)
+    for i in range(len(passes)):
+        followers[i] = passes[i]["sectors"] > 0
+        for sector in range(SECTORS):
+            covering[sector] += passes[i]["sectors"] >> sector & 1
     count = followers.sum()
-    covered = _having(passes, records.CURVES).sum() >= _MIN_CURVING_SHARE * count
-    for sector in range(SECTORS):
-        covered &= (passes["sectors"] & (1 << sector) > 0).sum() >= max(
-            _MIN_SECTOR_SHARE * count, min(2, count)
-        )
-    return followers & covered
+    curving = _having(passes, records.CURVES).sum() >= _MIN_CURVING_SHARE * count
+    return _only_if(curving and covering.min() >= max(_MIN_SECTOR_SHARE * count, min(2, count)), followers)
+
+
+# Numba compiles array expressions slowly, so the steps below are plain loops.
 
 
 @numba.njit(cache=True)
 def _having(passes: Array, flag: int) -> Bools:
-    return passes["flags"] & flag > 0
+    chosen = np.empty(len(passes), np.bool_)
+    for i in range(len(passes)):
+        chosen[i] = passes[i]["flags"] & flag
+    return chosen
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True)
+def _only_if(condition: bool, chosen: Bools) -> Bools:
+    return chosen if condition else np.zeros(len(chosen), np.bool_)
+
+
+@numba.njit(cache=True)
+def _add(chosen: Bools, more: Bools) -> None:
+    for i in range(len(chosen)):
+        chosen[i] |= more[i]
+
+
+@numba.njit(cache=True)
 def _degrees_apart(first: float, second: float) -> float:
     return abs((first - second + 128) % 256 - 128) / _DEGREE
 
 
 @numba.njit(cache=True)
-def _near(angles: Array, centre: int, reach: int, turn: int) -> Bools:
-    return (angles + (turn + reach - centre)) & (turn - 1) <= 2 * reach
+def _near(angles: Array, chosen: Bools, centre: int, reach: int, turn: int) -> Bools:
+    near = np.empty(len(angles), np.bool_)
+    for i in range(len(angles)):
+        near[i] = chosen[i] & ((angles[i] + turn + reach - centre) & (turn - 1) <= 2 * reach)
+    return near
 
 
 @numba.njit(cache=True)
@@ -232,10 +272,10 @@ def _peak(counts: Ints, reach: int) -> int:
 def _modes(counts: Ints, reach: int, apart: int, least: int) -> list[int]:
     """The peaks with `least` passes each, highest first, that lie `apart` and have a valley between them."""
     density, support, turn = _density(counts, reach), _within(counts, reach), len(counts)
-    free = np.ones(turn, np.int64)
+    free = density.copy()
     modes = [0 for _ in range(0)]
     while True:
-        peak = int((density * free).argmax())
+        peak = int(free.argmax())
         if not free[peak] or support[peak] < least:
             return modes
         distinct = True
@@ -258,20 +298,31 @@ _UNIT_VECTORS = np.round(np.exp(2j * np.pi * np.arange(256) / 256) * 2**20)  # w
 def _mean(angles: Array, chosen: Bools) -> float:
     total = 0j
     for i in range(len(angles)):
-        if chosen[i]:
-            total += _UNIT_VECTORS[angles[i]]
+        total += _UNIT_VECTORS[angles[i]] * chosen[i]
     return math.atan2(total.imag, total.real) * (128 / math.pi) if total else math.nan
 
 
 @numba.njit(cache=True)
-def _offsets(passes: Array, axis: int) -> Array:
-    """How far to the left of the centre each pass runs, looking along `axis`."""
-    return passes["offset"] * (2 * _near(passes["heading"], axis, 64, 256) - 1)
+def _offset(one: np.void, axis: int) -> int:
+    """How far to the left of the centre a pass runs, looking along `axis`."""
+    return one["offset"] if (one["heading"] - axis + 64) & 255 <= 128 else -one["offset"]
 
 
 @numba.njit(cache=True)
 def _mean_offset(passes: Array, chosen: Bools, axis: int) -> float:
-    return (_offsets(passes, axis) * chosen).sum() / (100 * max(chosen.sum(), 1))
+    total = 0
+    for i in range(len(passes)):
+        total += chosen[i] * _offset(passes[i], axis)
+    return total / max(chosen.sum(), 1)
+
+
+@numba.njit(cache=True)
+def _beside(passes: Array, chosen: Bools, axis: int, offset: float, reach: float) -> int:
+    """How many of the chosen passes run within `reach` of an offset."""
+    count = 0
+    for i in range(len(passes)):
+        count += chosen[i] & (abs(_offset(passes[i], axis) - offset) <= reach)
+    return count
 
 
 @numba.njit(cache=True)

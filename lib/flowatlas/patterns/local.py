@@ -32,7 +32,7 @@ def detect_locally(
 
     proposals = {sheet: detector.propose(windows[sheet]) for sheet in sorted(windows)}
     probes = Probes({sheet: proposal.probes for sheet, proposal in proposals.items()})
-    for layer, passes, _ in detector.passes(trips, tracks, probes.windows):
+    for layer, passes, _ in detector.passes(trips, tracks, detector.finders(probes.windows)):
         probes.evidence[layer] = detector.judge(probes.windows[layer], passes)[0]
 
     decided = {
@@ -70,7 +70,7 @@ def _polygons(detector: Detector, sheet: Sheet, regions: Regions) -> Array:
 
 def _followers(detector: Detector, trips: Trips, tracks: Tracks, chosen: followers.Followed) -> pa.Table:
     parts = []
-    for layer, passes, owners in detector.passes(trips, tracks, chosen.cores):
+    for layer, passes, owners in detector.passes(trips, tracks, detector.finders(chosen.cores)):
         follows = detector.judge(chosen.cores[layer], passes)[1]
         parts.append(rows.follower_rows(chosen.ids[layer], passes, rows.travellers(trips, owners), follows))
     return rows.stack("followers", parts).sort_by(followers.ORDER)

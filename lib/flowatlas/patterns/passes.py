@@ -5,12 +5,12 @@ import math
 import numba
 import numpy as np
 
-from flowatlas.arrays import Array, Floats, Ints
+from flowatlas.arrays import Array, Floats, Ints, offsets_of, ranges
 from flowatlas.patterns import classes, records
 from flowatlas.patterns.drawings import Outlines, matches_drawing
 from flowatlas.patterns.flow_image import span_at
 from flowatlas.patterns.rings import along_ring, band
-from flowatlas.patterns.shapes import describe, norm, zigzags
+from flowatlas.patterns.shapes import describe, from_centre, norm, zigzags
 from flowatlas.patterns.tracks import Spans, Tracks
 
 # In windows.
@@ -19,12 +19,24 @@ _MIN_REACH = 0.45  # a pass that gets no further than this from its entry only c
 _MAX_STEP = 1.0  # what happens in a longer step is unknown
 _ZIGZAG_HALF_SIDE = 0.65  # a corner near the edge shows only with some of the leg beyond it
 _CLEAR = 0.68  # from the centre: a trip that comes back before it is this far out has not left
-_BLOCKS = 3  # along a window's side, in the index
 
-_PASS = records.PASS
+_BLOCKS = 4  # along a window's side, in the index
+_BATCH = 1 << 16  # passes are found and then described this many at a time, while their fixes are in cache
+
+# Where passes count: a square, and a disc round a ring that may poke out of it. Places are in windows.
+_FIELD = np.dtype(
+    [
+        ("centre", "c16"),
+        ("half_side", "f8"),
+        ("ring", "c16"),
+        ("ring_reach", "f8"),
+        ("period", "i4"),
+        ("window", "i4"),
+    ]
+)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def smoothed(tracks: Tracks, window_m: float) -> Tracks:
     """Tracks in window units, with each run of fixes close to its first replaced by their mean.
 
@@ -47,62 +59,183 @@ def smoothed(tracks: Tracks, window_m: float) -> Tracks:
     return Tracks(out_x[:count], out_y[:count], out_time[:count], out_offsets, real_end)
 
 
-@numba.njit(cache=True, inline="always")
+class PassFinder:
+    """Windows of `size` cells, indexed for finding the passes through them."""
+
+    def __init__(self, windows: Array, size: int, spans: Spans, outlines: Outlines) -> None:
+        self._windows, self._spans, self._outlines = windows.copy(), spans, outlines
+        self._fields = fields = np.zeros(len(windows), _FIELD)
+        fields["centre"] = (windows["column"] + 1j * windows["row"]) / size + (0.5 + 0.5j)
+        fields["half_side"] = np.where(windows["pattern"] == classes.ZIGZAG, _ZIGZAG_HALF_SIDE, 0.5)
+        fields["period"], fields["window"] = windows["period"], np.arange(len(windows))
+        reach = fields["half_side"].copy()
+        for i in np.flatnonzero(windows["ring_radius"]):
+            ring, outer = (
+                complex(windows["ring_x"][i], windows["ring_y"][i]),
+                band(windows["ring_radius"][i])[1],
+            )
+            fields["ring"][i], fields["ring_reach"][i] = ring, outer
+            reach[i] = max(reach[i], from_centre(ring) + outer)
+
+        # A hash table from a period and block to the fields that reach into it.
+        west, east, south, north = (
+            np.floor((centre + side * reach) * _BLOCKS).astype(np.int64)
+            for centre in (fields["centre"].real, fields["centre"].imag)
+            for side in (-1, 1)
+        )
+        wide, blocks = east - west + 1, (east - west + 1) * (north - south + 1)
+        owner = np.repeat(np.arange(len(fields)), blocks)
+        up, across = np.divmod(ranges(np.zeros_like(blocks), blocks), wide[owner])
+        slots = 1 << max(14, (8 * len(fields)).bit_length())
+        slot = _slot.py_func(
+            fields["period"][owner].astype(np.int64), west[owner] + across, south[owner] + up, slots
+        )
+        self._index = offsets_of(np.bincount(slot, minlength=slots)), owner[np.argsort(slot)].astype(np.int32)
+
+    def find(self, tracks: Tracks, vehicles: Ints) -> tuple[Array, Array]:
+        """The passes of smoothed tracks, and the track of each. `vehicles` numbers each track's, or is -1.
+
+        1. A pass starts at a fix in a window whose forerunner is not, and belongs to that fix's period.
+        2. It runs from the window's edge to its edge, so it holds at least one real fix.
+        3. It is blind if it rests on one fix and a step longer than the window.
+        """
+        order, last_vehicle = np.argsort(vehicles), np.full(len(self._fields), -1)
+        entries = np.empty((_BATCH + len(self._fields), 3), np.int64)
+        points = np.empty(np.diff(tracks.offsets).max(initial=0) + 2, np.complex128)
+        found = [(np.empty(0, records.PASS), np.empty(0, np.int32))]
+        position = np.zeros(2, np.int64)
+        while position[0] < len(order):
+            own = entries[
+                : _entries(tracks, order, position, self._spans, self._fields, *self._index, entries)
+            ]
+            passes, owners = np.empty(len(own), records.PASS), np.empty(len(own), np.int32)
+            context = self._windows, self._fields, self._outlines, vehicles, last_vehicle
+            count = _describe_all(tracks, own, *context, points, passes, owners)
+            found.append((passes[:count], owners[:count]))
+        all_passes, all_owners = zip(*found, strict=True)
+        return np.concatenate(all_passes, dtype=records.PASS), np.concatenate(all_owners)
+
+
+@numba.njit(cache=True)
 def _slot(period: int, across: int, up: int, slots: int) -> int:
     """A block's place in the index. Blocks near each other never share one."""
     return (period * 1_000_003 + up * 1021 + across) & (slots - 1)
 
 
 @numba.njit(cache=True)
-def _index(windows: Array, centres: Array) -> tuple[Ints, Array]:
-    """A hash table from a period and block to the windows that may reach into it: offsets, and windows."""
-    slots = 1 << 14
-    while slots < 4 * len(windows):
-        slots *= 2
-    offsets, members = np.zeros(slots + 2, np.int64), np.empty(0, np.int32)
-    for filling in (False, True):
-        for w, centre in enumerate(centres):
-            reach = 1.0 if windows[w].ring_radius > 0 else _half_side(windows[w])
-            for up in range(
-                math.floor((centre.imag - reach) * _BLOCKS), math.floor((centre.imag + reach) * _BLOCKS) + 1
-            ):
-                for across in range(
-                    math.floor((centre.real - reach) * _BLOCKS),
-                    math.floor((centre.real + reach) * _BLOCKS) + 1,
-                ):
-                    slot = _slot(windows[w].period, across, up, slots)
-                    if filling:
-                        members[offsets[slot + 1]] = w
-                    offsets[slot + 2 - filling] += 1
-        if not filling:
-            offsets = np.cumsum(offsets)
-            members = np.empty(offsets[-1], np.int32)
-    return offsets[:-1], members
+def _inside(point: complex, field: np.void) -> bool:
+    """Whether a point, measured from a field's centre, lies in it."""
+    spoke = point - field["ring"]
+    return (from_centre(point) < field["half_side"]) | (
+        spoke.real**2 + spoke.imag**2 < field["ring_reach"] ** 2
+    )
 
 
-@numba.njit(cache=True, inline="always")
-def _half_side(window: np.void) -> float:
-    return _ZIGZAG_HALF_SIDE if window["pattern"] == classes.ZIGZAG else 0.5
+@numba.njit(cache=True)
+def _entries(
+    tracks: Tracks,
+    order: Ints,
+    position: Ints,
+    spans: Spans,
+    fields: Array,
+    starts: Ints,
+    members: Array,
+    found: Ints,
+) -> int:
+    """Fill `found` with rows of track, fix and window, where a track enters one. Returns their number.
+
+    It goes on from `position`, a place in `order` and a fix in that track, and leaves it where it stops.
+    """
+    x, y, time_us, offsets, _ = tracks
+    count, period = 0, -1
+    for place in range(position[0], len(order)):
+        track = order[place]
+        start = offsets[track]
+        for i in range(start + position[1], offsets[track + 1]):
+            if count >= _BATCH:
+                position[0], position[1] = place, i - start
+                return count
+            if period < 0 or not spans.start_us[period] <= time_us[i] < spans.end_us[period]:
+                period = span_at(spans, time_us[i], -1)
+            here = complex(x[i], y[i])
+            before = complex(x[i - 1], y[i - 1]) if i > start else complex(math.inf, math.inf)
+            slot = _slot(period, math.floor(x[i] * _BLOCKS), math.floor(y[i] * _BLOCKS), len(starts) - 1)
+            for member in range(starts[slot], starts[slot + 1]):
+                field = fields[members[member]]
+                enters = _inside(here - field["centre"], field) & (
+                    not _inside(before - field["centre"], field)
+                )
+                found[count, 0], found[count, 1], found[count, 2] = track, i, field["window"]
+                count += enters & (field["period"] == period)
+        position[1] = 0
+    position[0] = len(order)
+    return count
 
 
-@numba.njit(cache=True, inline="always")
-def _from_centre(point: complex) -> float:
-    return max(abs(point.real), abs(point.imag))
+@numba.njit(cache=True, error_model="numpy")
+def _describe_all(
+    tracks: Tracks,
+    entries: Ints,
+    windows: Array,
+    fields: Array,
+    outlines: Outlines,
+    vehicles: Ints,
+    last_vehicle: Ints,
+    points: Array,
+    passes: Array,
+    owners: Array,
+) -> int:
+    """Follow each entry through its window, and fill in `passes` and `owners`. Returns their number."""
+    x, y, _, offsets, _ = tracks
+    count = 0
+    for entry in range(len(entries)):
+        track, i, w = entries[entry, 0], entries[entry, 1], entries[entry, 2]
+        start, end, field, pattern = offsets[track], offsets[track + 1], fields[w], windows[w]["pattern"]
+        centre, length, longest, j = field["centre"], 0, 0.0, i
+        if i > start:
+            here, before = complex(x[i], y[i]) - centre, complex(x[i - 1], y[i - 1]) - centre
+            points[0], length, longest = _at_edge(here, before, field["half_side"]), 1, norm(here - before)
+        while j < end and _inside(complex(x[j], y[j]) - centre, field):
+            points[length], length, j = complex(x[j], y[j]) - centre, length + 1, j + 1
+        if j < end:
+            last, beyond = points[length - 1], complex(x[j], y[j]) - centre
+            points[length], length = _at_edge(last, beyond, field["half_side"]), length + 1
+            longest = max(longest, norm(beyond - last))
+        furthest = length - 1
+        while furthest > 0 and norm(points[furthest] - points[0]) < _MIN_REACH:
+            furthest -= 1
+        if furthest == 0:
+            continue
+
+        record = passes[count]
+        record["window"], record["sectors"], owners[count] = w, 0, track
+        count += 1
+        flags = describe(points, length, record)
+        if j - i == 1 and longest > _MAX_STEP:
+            record["flags"] = records.BLIND
+            continue
+        flags &= ~(records.ENTERS * _comes_back(x, y, centre, i - 1, start - 1, -1))
+        flags &= ~(records.LEAVES * _comes_back(x, y, centre, j, end, 1))
+        if field["ring_reach"] > 0:
+            sense = 1 if pattern == classes.COUNTER_CLOCKWISE else -1
+            record["sectors"], curves = along_ring(
+                points[:length], field["ring"], windows[w]["ring_radius"], sense
+            )
+            flags |= records.CURVES * curves
+        elif pattern == classes.ZIGZAG:
+            flags |= records.ZIGZAGS * zigzags(points[:length])
+        elif pattern >= classes.BUILT_IN:
+            flags |= records.MATCHES_DRAWING * matches_drawing(points[:length], pattern, outlines)
+        if vehicles[track] > last_vehicle[w]:
+            flags, last_vehicle[w] = flags | records.NEW_VEHICLE, vehicles[track]
+        record["flags"] = flags
+    return count
 
 
-@numba.njit(cache=True, inline="always")
-def _inside(point: complex, window: np.void) -> bool:
-    """Whether a point lies in a window, or on its ring where that pokes out of it."""
-    if _from_centre(point) < _half_side(window):
-        return True
-    radius = window["ring_radius"]
-    return radius > 0 and norm(point - complex(window["ring_x"], window["ring_y"])) <= band(radius)[1]
-
-
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def _at_edge(inner: complex, outer: complex, half_side: float) -> complex:
-    """Where the step from a point in the window to one outside it crosses the edge."""
-    if _from_centre(inner) >= half_side:
+    """Where the step from a point in a square to one outside it crosses the edge."""
+    if from_centre(inner) >= half_side:
         return inner
     step = outer - inner
     across = (half_side - inner.real * math.copysign(1, step.real)) / max(abs(step.real), 1e-12)
@@ -111,109 +244,9 @@ def _at_edge(inner: complex, outer: complex, half_side: float) -> complex:
 
 
 @numba.njit(cache=True)
-def find_passes(
-    tracks: Tracks, vehicles: Ints, spans: Spans, windows: Array, size: int, outlines: Outlines
-) -> tuple[Array, Array]:
-    """The passes of smoothed tracks through windows of `size` cells, and the track of each.
-
-    `vehicles` numbers each track's vehicle, or is -1.
-
-    1. A pass starts at a fix in a window whose forerunner is not, and belongs to that fix's period.
-    2. It runs from the window's edge to its edge, so it holds at least one real fix.
-    3. It is blind if it rests on one fix and a step longer than the window.
-    """
-    x, y, time_us, offsets, _ = tracks
-    centres = (windows["column"] + 1j * windows["row"]) / size + (0.5 + 0.5j)
-    periods = windows["period"].copy()
-    slot_offsets, members = _index(windows, centres)
-    last_vehicle = np.full(len(windows), -1, np.int64)
-    passes, owners = np.empty(1024, _PASS), np.empty(1024, np.int32)
-    points = np.empty(np.diff(offsets).max() + 2 if len(x) else 0, np.complex128)
-    count, period, room = 0, -1, len(windows)
-
-    for track in np.argsort(vehicles):
-        start, end = offsets[track], offsets[track + 1]
-        for i in range(start, end):
-            period = span_at(spans, time_us[i], period)
-            here, before = complex(x[i], y[i]), complex(x[max(i - 1, start)], y[max(i - 1, start)])
-            slot = _slot(
-                period, math.floor(x[i] * _BLOCKS), math.floor(y[i] * _BLOCKS), len(slot_offsets) - 1
-            )
-            if count + room > len(passes):
-                passes, owners = _grown(passes, count, room), _grown(owners, count, room)
-            for member in range(slot_offsets[slot], slot_offsets[slot + 1]):
-                w = members[member]
-                centre, window = centres[w], windows[w]
-                if periods[w] != period or not _inside(here - centre, window):
-                    continue
-                if i > start and _inside(before - centre, window):
-                    continue
-
-                length, longest, j = 0, norm(here - before), i
-                if i > start:
-                    points[0], length = _at_edge(here - centre, before - centre, _half_side(window)), 1
-                while j < end and _inside(complex(x[j], y[j]) - centre, window):
-                    points[length], length, j = complex(x[j], y[j]) - centre, length + 1, j + 1
-                if j < end:
-                    beyond = complex(x[j], y[j]) - centre
-                    longest = max(longest, norm(beyond - points[length - 1]))
-                    points[length], length = (
-                        _at_edge(points[length - 1], beyond, _half_side(window)),
-                        length + 1,
-                    )
-                if not _reaches(points, length):
-                    continue
-
-                record = passes[count]
-                record["window"], record["sectors"], owners[count] = w, 0, track
-                count += 1
-                flags = describe(points, length, record)
-                if j - i == 1 and longest > _MAX_STEP:
-                    record["flags"] = records.BLIND
-                    continue
-                if _comes_back(x, y, centre, i - 1, start - 1, -1):
-                    flags &= ~records.ENTERS
-                if _comes_back(x, y, centre, j, end, 1):
-                    flags &= ~records.LEAVES
-                if window["ring_radius"] > 0:
-                    sense = 1 if window["pattern"] == classes.COUNTER_CLOCKWISE else -1
-                    middle = complex(window["ring_x"], window["ring_y"])
-                    record["sectors"], curves = along_ring(
-                        points[:length], middle, window["ring_radius"], sense
-                    )
-                    flags |= records.CURVES * curves
-                elif window["pattern"] == classes.ZIGZAG:
-                    flags |= records.ZIGZAGS * zigzags(points[:length])
-                elif window["pattern"] >= classes.BUILT_IN:
-                    flags |= records.MATCHES_DRAWING * matches_drawing(
-                        points[:length], window["pattern"], outlines
-                    )
-                if vehicles[track] > last_vehicle[w]:
-                    flags, last_vehicle[w] = flags | records.NEW_VEHICLE, vehicles[track]
-                record["flags"] = flags
-    return passes[:count], owners[:count]
-
-
-@numba.njit(cache=True, inline="always")
-def _comes_back(x: Floats, y: Floats, centre: complex, first: int, stop: int, way: int) -> bool:
+def _comes_back(x: Floats, y: Floats, centre: complex, i: int, stop: int, way: int) -> bool:
     """Whether a track only dips out of a window. Otherwise a corner on the edge would look like a fork."""
-    for i in range(first, stop, way):
-        distance = _from_centre(complex(x[i], y[i]) - centre)
-        if not 0.5 <= distance < _CLEAR:
-            return distance < 0.5
-    return False
-
-
-@numba.njit(cache=True, inline="always")
-def _reaches(points: Array, count: int) -> bool:
-    for i in range(count - 1, 0, -1):  # noqa: SIM110 (Numba has no generator expressions)
-        if norm(points[i] - points[0]) >= _MIN_REACH:
-            return True
-    return False
-
-
-@numba.njit(cache=True)
-def _grown(values: Array, used: int, room: int) -> Array:
-    larger = np.empty(2 * (used + room), values.dtype)
-    larger[:used] = values[:used]
-    return larger
+    distance = 0.5
+    while i != stop and 0.5 <= distance < _CLEAR:
+        distance, i = from_centre(complex(x[i], y[i]) - centre), i + way
+    return distance < 0.5

@@ -22,7 +22,7 @@ _MEANING = {
     regions.SPARSE_FIXES: "had fixes too far apart for the scale",
     regions.RICHER_PATTERN: "showed another pattern",
     regions.LOW_SHARE: "had no pattern that most passes follow",
-    regions.AMBIGUOUS: "could show either of two patterns",
+    regions.AMBIGUOUS: "were too close to call",
     regions.FEW_PASSES: "had too few passes",
     regions.FEW_VEHICLES: "had too few vehicles",
 }

@@ -28,6 +28,7 @@ PUBLISHED, SPARSE_FIXES, RICHER_PATTERN, LOW_SHARE, AMBIGUOUS, FEW_PASSES, FEW_V
     len(REASONS)
 )
 
+_CELL = numba.types.UniTuple(numba.int64, 2)
 _SAME_HEADING = math.radians(40)
 
 
@@ -80,8 +81,8 @@ def decide(
     2. Confirmed probes claim their cells, richest pattern first. One whose centre is taken is only a part
        of something else.
     3. Claims that touch, with one pattern and heading, are one region. Its most typical probe is its core.
-    4. A probe that may show a pattern, but is not confirmed, claims its cells too, for no region. Whatever
-       simpler thing lies there may be only a part of it.
+    4. A probe that may show a pattern, but is not confirmed, claims its cells too, for no region. A plain
+       road there may be only a part of it.
     5. Each other probe is a candidate, unless a region of its own pattern covers it.
     """
     probes = proposal.probes
@@ -95,6 +96,7 @@ def decide(
     rival = evidence["rival"]
     doubtful = (reasons != PUBLISHED) & (rival != classes.OTHER) & (evidence["passes"] >= rules.min_passes)
     richness = np.take(classes.RICHNESS, np.where(doubtful, rival, probes["pattern"]), mode="clip")
+    richness[doubtful] = np.minimum(richness[doubtful], classes.RICHNESS[classes.LEFT])
     order = np.lexsort((-probes["typicality"], doubtful, -richness))
     probes, evidence, reasons, confirmed = (
         probes[order],
@@ -135,13 +137,14 @@ def _squares(windows: Array, size: int) -> Ints:
 def reasons_against(probes: Array, evidence: Array, rules: EvidenceSettings, min_vehicles: int) -> Ints:
     """The first check that each probe fails, or PUBLISHED."""
     passes = evidence["passes"]
+    sure_majority = np.minimum(passes, (passes + rules.doubt * np.sqrt(passes)) / 2)
     checks = {
         SPARSE_FIXES: evidence["blind"] > passes,
         RICHER_PATTERN: (evidence["found"] != probes["pattern"])
         & (evidence["followers"] >= rules.min_share * passes)
         & (passes > 0),
         LOW_SHARE: evidence["found"] != probes["pattern"],
-        AMBIGUOUS: evidence["rival"] != probes["pattern"],
+        AMBIGUOUS: (evidence["rival"] != probes["pattern"]) | (evidence["followers"] < sure_majority),
         FEW_PASSES: passes < rules.min_passes,
         FEW_VEHICLES: evidence["vehicles"] < min_vehicles,
     }
@@ -163,7 +166,7 @@ def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[In
     Returns the owner of each window's centre or -1, the pairs of windows whose cells touch, and the cells
     that each window won, as boxes and their windows.
     """
-    owners = {(0, 0): 0 for _ in range(0)}
+    owners = numba.typed.Dict.empty(_CELL, numba.int64)
     centre_owner = np.full(len(columns), -1)
     touching, boxes = [(-1, -1)], [(0, 0, 0, 0, -1)]  # first entries that only give the lists a type
     for claiming in (True, False):

@@ -20,7 +20,7 @@ _MIN_CURVE_SWEEP = math.radians(110)
 _PIECE = 0.25  # of the radius: steps are followed in pieces this long
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True)
 def _sector(radians: float, sectors: int) -> int:
     return math.floor(radians * (sectors / (2 * math.pi))) % sectors
 
@@ -61,7 +61,7 @@ def fit_ring(image: Array, sense: int) -> tuple[complex, float, float]:
     return best[0], best[1], best[2] ** (1 / _FIT_SECTORS)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True)
 def band(radius: float) -> tuple[float, float]:
     """The inner and outer radius within which a fix counts as on a ring."""
     return radius - max(0.35 * radius, 0.06), radius + max(0.3 * radius, 0.08)

@@ -58,7 +58,7 @@ class EvidenceSettings:
     min_branch_share: float = (
         0.15  # for a branch of a fork, an axis of a crossing, or the other way of a road
     )
-    doubt: float = 2.0  # in standard errors: how near a richer pattern may come before nothing is published
+    doubt: float = 2.0  # standard errors by which a majority must hold, and a richer pattern fall short
 
     def __post_init__(self) -> None:
         require(0 <= self.doubt <= 10, "evidence.doubt must be from 0 to 10.")

@@ -22,7 +22,7 @@ _ZIGZAG_LEG = 0.15  # noise swings too, but from one fix to the next
 _ZIGZAG_CORNERS = 3
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def angle(z: complex) -> float:
     """The argument of `z` to within a quarter of a degree, several times faster than `atan2`."""
     x, y = abs(z.real), abs(z.imag)
@@ -32,43 +32,47 @@ def angle(z: complex) -> float:
     return math.copysign(math.pi - result if z.real < 0 else result, z.imag)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def norm(z: complex) -> float:
     """`abs(z)`, without its costly care for overflow."""
     return math.sqrt(z.real * z.real + z.imag * z.imag)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
+def from_centre(point: complex) -> float:
+    """Half the side of the smallest centred square that holds a point."""
+    return max(abs(point.real), abs(point.imag))
+
+
+@numba.njit(cache=True, error_model="numpy")
 def wrapped(radians: float) -> float:
     """The same direction, from -pi to pi."""
     return radians - 2 * math.pi * math.floor(radians / (2 * math.pi) + 0.5)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def _as_byte(radians: float) -> int:
     return math.floor(radians * (128 / math.pi) + 0.5) & 255
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def _from_end(points: Array, end: int, way: int, count: int) -> complex:
     """The vector from one end of a line to where it has gone `_END_LENGTH`."""
-    left = _END_LENGTH
-    for i in range(end, end + way * (count - 1), way):
+    left, i, reached = _END_LENGTH, end, points[end]
+    while left > 0 and abs(i - end) < count - 1:
         step = points[i + way] - points[i]
         length = norm(step)
-        if length >= left:
-            return points[i] + step * (left / length) - points[end]
-        left -= length
-    return points[end + way * (count - 1)] - points[end]
+        reached, left, i = points[i] + step * min(left / max(length, 1e-12), 1.0), left - length, i + way
+    return reached - points[end]
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def _by_arm(end: complex, outward: float) -> bool:
     """Whether a pass's end lies far out and points away, rather than lying in the middle or grazing the edge."""
-    return max(abs(end.real), abs(end.imag)) >= _EDGE and abs(wrapped(angle(end) - outward)) <= _MAX_SLANT
+    return from_centre(end) >= _EDGE and abs(wrapped(angle(end) - outward)) <= _MAX_SLANT
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True, error_model="numpy")
 def describe(points: Array, count: int, record: np.void) -> int:
     """Fill in a pass's angles from the first `count` points, and return the flags of its shape.
 

@@ -35,7 +35,7 @@ def measure(spark: SparkSession, trips: LoadedTrips, shared: Broadcast[Detector]
             yield key, (key, layer, shared.value.judge(windows.value[layer][key::partitions], passes)[0])
 
     for key, layer, evidence in (
-        _passes(trips, shared, windows, False).map_groups(partitions, judge).collect()
+        _passes(spark, trips, shared, probes.windows, False).map_groups(partitions, judge).collect()
     ):
         probes.evidence[layer][key::partitions] = evidence
 
@@ -69,18 +69,22 @@ def find_followers(
                     rows.follower_rows(names, passes, who, follows & (files[passes["window"]] == file)),
                 )
 
-    return _passes(trips, shared, windows, True).map_groups(partitions, judge)
+    return _passes(spark, trips, shared, chosen.cores, True).map_groups(partitions, judge)
 
 
 def _passes(
-    trips: LoadedTrips, shared: Broadcast[Detector], windows: Broadcast[dict[int, Array]], named: bool
+    spark: SparkSession,
+    trips: LoadedTrips,
+    shared: Broadcast[Detector],
+    windows: dict[int, Array],
+    named: bool,
 ) -> Parcels[Passes]:
-    partitions = trips.partitions
+    finders, partitions = spark.sparkContext.broadcast(shared.value.finders(windows)), trips.partitions
 
     def find(parcels: Iterator[tuple[int, Trips]]) -> Iterator[tuple[int, Passes]]:
         for _, all_trips in parcels:
             own, tracks = shared.value.project(all_trips)
-            for layer, passes, owners in shared.value.passes(own, tracks, windows.value):
+            for layer, passes, owners in shared.value.passes(own, tracks, finders.value):
                 passes["window"], target = np.divmod(passes["window"], partitions)
                 order, offsets = by_window(target, partitions)
                 for key in np.flatnonzero(np.diff(offsets)).tolist():

@@ -70,8 +70,8 @@ def _noise(rng: Generator) -> list[Array]:
     count = int(rng.integers(6, 20))
     match rng.integers(3):
         case 0:
-            stem = np.array([-0.9j, -0.1j])[:: rng.choice([-1, 1])]
-            return [stem, bend(0, 0.5, 0.1)] * (count // 2)
+            # The stem runs towards the bar. An image shows no starts, so the other way would be a fork.
+            return [np.array([-0.9j, -0.1j]), bend(0, 0.5, 0.1)] * (count // 2)
         case 1:
             way = rng.choice([-1, 1])
             return [(np.array([0.05, 0.5]) * heading(turn))[::way] for turn in np.arange(count) * 360 / count]

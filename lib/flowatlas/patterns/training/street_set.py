@@ -16,7 +16,7 @@ from flowatlas.patterns.drawings import outlines_of
 from flowatlas.patterns.evidence import by_window, judge
 from flowatlas.patterns.flow_image import Grid, flow_image
 from flowatlas.patterns.model import Drawings
-from flowatlas.patterns.passes import find_passes, smoothed
+from flowatlas.patterns.passes import PassFinder, smoothed
 from flowatlas.patterns.settings import EvidenceSettings
 from flowatlas.patterns.tracks import ALWAYS, Tracks
 from flowatlas.patterns.training import skeletons
@@ -64,7 +64,7 @@ def street_samples(drawings: Drawings, size: int, rng: Generator) -> Iterator[tu
 
 def _labels(tracks: Tracks, windows: Array, size: int, drawings: Drawings) -> Array:
     vehicles = np.full(len(tracks.real_end), -1)
-    passes, _ = find_passes(smoothed(tracks, 1.0), vehicles, ALWAYS, windows, size, outlines_of(drawings))
+    passes, _ = PassFinder(windows, size, ALWAYS, outlines_of(drawings)).find(smoothed(tracks, 1.0), vehicles)
     order, offsets = by_window(passes["window"], len(windows))
     rules = EvidenceSettings()
     return judge(passes[order], offsets, windows["pattern"], rules.min_share, rules.min_branch_share, 0.0)[0][
