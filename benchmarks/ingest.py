@@ -31,17 +31,18 @@ trips.write.format("noop").mode("append").save()
 
 
 def timed(*command):
-    """The seconds that a command takes, and the most gigabytes that its processes hold together."""
-    start, peak = time.perf_counter(), 0
+    """The seconds and CPU-seconds that a command takes, and the most gigabytes that its processes hold."""
+    start, cpu_s, peak = time.perf_counter(), {}, 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while True:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
+                cpu_s |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             with suppress(psutil.TimeoutExpired):
-                if process.wait(0.25):
+                if process.wait(0.1):
                     sys.exit(f"Failed: {' '.join(map(str, command))}")
-                return time.perf_counter() - start, peak / 2**30
+                return time.perf_counter() - start, sum(cpu_s.values()), peak / 2**30
 
 
 def ingest(source, output):
@@ -65,26 +66,33 @@ def main():
     flags = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     flags.add_argument("--work", type=Path, required=True, help="a folder with 5 GB to spare")
     flags.add_argument("--trips", default="180000", help="the default gives 30 million fixes")
+    flags.add_argument("--one-vehicle", action="store_true", help="time one huge track instead")
     options = flags.parse_args()
     city, output, stock = (
         options.work / f"city-{options.trips}",
         options.work / "out",
         options.work / "stock.py",
     )
-    if not city.exists():
+    options.work.mkdir(parents=True, exist_ok=True)
+    if not city.exists() and not options.one_vehicle:
         timed("flowatlas", "simulate", "--output", city, "--trips", options.trips, "--format", "csv")
     stock.write_text(STOCK)
-    ingest(one_vehicle(options.work / "warm.parquet", 1000), output)  # compiles the kernels
+    small = one_vehicle(options.work / "small.parquet", 1000)
+    timed("flowatlas", "inspect", "--input", small)  # compiles the kernels
 
+    if options.one_vehicle:
+        seconds, cpu_s, gigabytes = ingest(one_vehicle(options.work / "one.parquet"), output)
+        print(f"one vehicle of 5 million fixes: {seconds:.1f} s, {cpu_s:.1f} CPU-s, {gigabytes:.1f} GB")
+        return
     results = {
         "stock Spark, read and sort": timed("spark-submit", stock, city / "fixes"),
         "ingest": ingest(city / "fixes", output),
         "inspect": timed("flowatlas", "inspect", "--input", city / "fixes"),
-        "ingest, one vehicle of 5 million fixes": ingest(one_vehicle(options.work / "one.parquet"), output),
     }
-    yardstick = next(iter(results.values()))[0]
-    for name, (seconds, gigabytes) in results.items():
-        print(f"{name:40} {seconds:6.1f} s {seconds / yardstick:5.2f}x {gigabytes:5.1f} GB")
+    stock_s, stock_cpu_s, _ = next(iter(results.values()))
+    for name, (seconds, cpu_s, gigabytes) in results.items():
+        times = f"{seconds:6.1f} s {seconds / stock_s:5.2f}x {cpu_s:6.1f} CPU-s {cpu_s / stock_cpu_s:5.2f}x"
+        print(f"{name:28} {times} {gigabytes:5.1f} GB")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from flowatlas.cli import main
 from flowatlas.errors import UserError
 from flowatlas.report import Report
 from flowatlas.settings import Settings
+from flowatlas.spark import ingest as ingest_job
 from flowatlas.spark import intake
 from flowatlas.spark.intake import load_trips
 from flowatlas.trips.settings import CleanSettings, ReadSettings
@@ -107,6 +108,18 @@ def test_a_vehicle_past_the_limit_is_refused(monkeypatch):
     parcels = iter([(0, read(fleet())[0])])
     with pytest.raises(UserError, match="limit of 59 fixes"):
         list(intake._assemble(ReadSettings(), CleanSettings(), False, parcels))
+
+
+def test_a_day_that_another_run_stored_meanwhile_is_kept(spark, tmp_path, monkeypatch):
+    other, write_days = tmp_path / "out/trips/date=2026-01-26/trips.parquet", ingest_job._write_days
+
+    def overtaken(*arguments):
+        saved(other, b"the other run's")
+        return write_days(*arguments)
+
+    monkeypatch.setattr(ingest_job, "_write_days", overtaken)
+    assert ingest(saved(tmp_path / "a.csv", two_nights()), tmp_path / "out") == 2
+    assert stored_files(tmp_path / "out") == {"date=2026-01-26": b"the other run's"}
 
 
 def test_a_refusal_on_an_executor_is_one_message(spark, tmp_path):

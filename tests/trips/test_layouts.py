@@ -186,7 +186,10 @@ def test_didi_in_both_layouts(tmp_path):
 
 def test_tdrive(tmp_path):
     truth = drive(at=BEIJING, every_s=300, step_m=900, vehicle_id="39")
-    saved(tmp_path / "39.txt", wall_clock(truth, "Asia/Shanghai").to_csv(index=False, header=False))
+    saved(
+        tmp_path / "39.txt",
+        wall_clock(truth, "Asia/Shanghai").assign(empty="").to_csv(index=False, header=False),
+    )
     assert rows_of(tmp_path, format="tdrive", timezone="UTC") == rows_of(truth)
 
 

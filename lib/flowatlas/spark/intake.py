@@ -22,7 +22,7 @@ from flowatlas.trips.sources import find_files
 from flowatlas.trips.summary import Summary, Tally
 from flowatlas.trips.trips import Trips
 
-MAX_PARTITION_FIXES = 12_000_000
+MAX_PARTITION_FIXES = 8_000_000
 
 _PARTITION_FIXES = 1_700_000
 _TASK_FIXES = 4_000_000

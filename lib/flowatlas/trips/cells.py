@@ -78,7 +78,7 @@ def ids(column: pa.Array, name: str) -> tuple[Array, pa.Array]:
         values = pc.if_else(exact % 1 > 0, values.cast(pa.string()), whole.cast(pa.string()))
     elif is_uuid:
         values = pa.array([str(uuid.UUID(bytes=value)) for value in values.to_pylist()], pa.string())
-    text = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    text = pc.utf8_trim_whitespace(pc.utf8_rtrim(values.cast(pa.string()), "\0"))
     _refuse_rounded(text.filter(matches(text, r"^\d[.,]\d+E\+\d\d$")), name)
     if len(garbled := text.filter(matches(text, "\N{REPLACEMENT CHARACTER}"))):
         raise UserError(

@@ -161,7 +161,11 @@ def _find_header(top: list[str], read: ReadSettings) -> tuple[int, str, list[str
 
 def _shapes(top: list[str]) -> Counter[tuple[str, int]]:
     """How many lines have each number of fields with each delimiter."""
-    shapes = ((delimiter, len(_fields(line, delimiter))) for delimiter in _DELIMITERS for line in top if line)
+    shapes = (
+        (delimiter, len(_fields(line.removesuffix(delimiter), delimiter)))
+        for delimiter in _DELIMITERS
+        for line in top
+    )
     return Counter(shape for shape in shapes if shape[1] > 1)
 
 
@@ -182,7 +186,7 @@ def _guess_header(top: list[str]) -> tuple[int, str, list[str]]:
     if not shapes or "\0" in top[0]:
         raise UserError("it is not a table of GPS fixes in CSV, Parquet, JSON Lines or GPX.")
     delimiter, width = max(shapes, key=lambda shape: shapes[shape] * (0.5 if shape[0] == " " else 1))
-    rows = (_fields(line, delimiter) if line else [] for line in top)
+    rows = (_fields(line.removesuffix(delimiter), delimiter) for line in top)
     number, names = next((number, row) for number, row in enumerate(rows) if len(row) == width)
     if sum(bool(re.fullmatch(r"[-+\d.,:/ T]+", name)) for name in names) >= 2:
         raise UserError(
