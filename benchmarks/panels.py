@@ -70,5 +70,5 @@ def sheet(path, panels, columns=5):
     for number, (city, centre, side, title) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
         city.draw(axes, centre, side)
-        axes.set_title(title, fontsize=12)
+        axes.set_title(title, fontsize=11)
     figure.savefig(path, dpi=95)

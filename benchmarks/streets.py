@@ -1,7 +1,7 @@
 """How true the default map is on real streets: Porto and Chicago.
 
-junctions.csv holds 30 busy junctions whose pattern is plain in a plot of the trips. They were model-labelled
-from such plots alone, before any detection there was seen.
+junctions.csv holds busy junctions whose pattern is plain in a plot of the trips, model-labelled from such
+plots alone. The rules were adjusted after seeing the misses in its `tuning` set, and never on `held_out`.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def junctions(regions):
     found = points.sjoin(
         regions.loc[regions.scale_m == 250, ["pattern", "geometry"]], "left", rsuffix="found"
     )
-    return found[["city", "lon", "lat", "pattern_left", "pattern_found"]]
+    return found[["set", "city", "lon", "lat", "pattern_left", "pattern_found"]]
 
 
 def halves(city, seed):
@@ -71,7 +71,9 @@ def main():
 
     found = junctions(regions)
     right = found.pattern_left == found.pattern_found
-    print(f"\nJunctions with their class: {right.sum()} of {len(right)}. The others:\n{found[~right]}")
+    print(
+        f"\nJunctions with their class:\n{right.groupby(found['set']).agg(['sum', 'count'])}\n{found[~right]}"
+    )
     pairs = pd.concat(halves(cities["porto"], flags.seed + i) for i in range(3))
     print(
         f"\nHalves of Porto agree at {(pairs.pattern_left == pairs.pattern_right).mean():.1%} of {len(pairs)} places"
@@ -83,7 +85,7 @@ def main():
             cities[row.city],
             cities[row.city].place(row.core_lon, row.core_lat)[0],
             row.scale_m,
-            f"{number}. {row.pattern}, {row.scale_m:g} m, {row.trips} trips, {row.share:.0%}",
+            f"{number}. {row.pattern}, {row.scale_m:g} m, n={row.trips}, {row.share:.0%}",
         )
         for number, row in enumerate(even_sample(regions, 60, flags.seed).itertuples(), 1)
     ]

@@ -30,7 +30,7 @@ _EVIDENCE = records.EVIDENCE
 # What a pass must do to follow each pattern, up to the circles.
 _FLAG = (
     *(records.RUNS_STRAIGHT, records.TURNS_LEFT, records.TURNS_RIGHT, records.ENTERS, records.LEAVES),
-    *(records.RUNS_STRAIGHT, records.RUNS_ON, records.ZIGZAGS),
+    *(records.RUNS_STRAIGHT | records.GOES_THROUGH, records.RUNS_ON, records.ZIGZAGS),
 )
 # The patterns that every pass is examined for, richest first. Others count only where they are proposed.
 _PLAIN = tuple(sorted(range(classes.ZIGZAG), key=lambda pattern: -classes.RICHNESS[pattern]))
@@ -52,20 +52,19 @@ def judge(
     for i, pattern in enumerate(proposed):
         own, result = passes[offsets[i] : offsets[i + 1]], evidence[i]
         seen = len(own) - _having(own, records.BLIND).sum()
-        enough = max(math.ceil(min_share * seen - 1e-9), 1)
         branch = max(
             math.ceil(min_branch_share * seen - 1e-9), min(_MIN_BRANCH_PASSES, math.ceil(seen / 3)), 1
         )
         followers, heading = _follow(own, pattern, branch, False)
         _add(follows[offsets[i] : offsets[i + 1]], followers)
-        found = pattern if followers.sum() >= enough else classes.OTHER
-        result["found"] = _richest(own, found, enough, branch, False)
-        # What the shares could be in another sample of this size.
-        nearly_enough = max(enough - doubt * math.sqrt(min_share * (1 - min_share) * seen), 0.75 * enough)
         nearly_branch = branch - doubt * math.sqrt(min_branch_share * (1 - min_branch_share) * seen)
-        lenient = max(math.ceil(nearly_branch), 1)
-        nearly = pattern >= classes.ZIGZAG and followers.sum() >= nearly_enough
-        result["rival"] = _richest(own, pattern if nearly else result["found"], nearly_enough, lenient, True)
+        count = followers.sum()
+        found = pattern if count >= _enough(pattern, seen, min_share, 0.0) else classes.OTHER
+        result["found"] = _richest(own, found, seen, min_share, 0.0, branch, False)
+        # What another sample of this size could show.
+        nearly = pattern >= classes.ZIGZAG and count >= _enough(pattern, seen, min_share, doubt)
+        known, lenient = pattern if nearly else result["found"], max(math.ceil(nearly_branch), 1)
+        result["rival"] = _richest(own, known, seen, min_share, doubt, lenient, True)
         result["window"], result["passes"], result["blind"] = i, seen, len(own) - seen
         result["vehicles"], result["followers"] = _having(own, records.NEW_VEHICLE).sum(), followers.sum()
         result["heading"] = heading * (math.pi / 128)
@@ -73,12 +72,26 @@ def judge(
 
 
 @numba.njit(cache=True)
-def _richest(passes: Array, known: int, enough: float, branch: int, on_road: bool) -> int:
+def _enough(pattern: int, passes: int, min_share: float, doubt: float) -> float:
+    """The followers that a pattern needs, less `doubt` standard errors.
+
+    On a two-way road half of the passes go each way, so half is no sign of a pattern that goes one way.
+    """
+    share = min_share if pattern in (classes.CROSS, classes.REVERSE) else min_share + (1 - min_share) / 5
+    needed = max(math.ceil(share * passes - 1e-9), 1)
+    return max(needed - doubt * math.sqrt(share * (1 - share) * passes), 0.75 * needed)
+
+
+@numba.njit(cache=True)
+def _richest(
+    passes: Array, known: int, seen: int, min_share: float, doubt: float, branch: int, on_road: bool
+) -> int:
     """The richest pattern that enough passes follow, given that `known` is one, or OTHER."""
     if known < classes.ZIGZAG:
         for pattern in _PLAIN:
             if pattern == known:
                 break
+            enough = _enough(pattern, seen, min_share, doubt)
             if (
                 _most(passes, pattern) >= enough
                 and _follow(passes, pattern, branch, on_road)[0].sum() >= enough
@@ -170,7 +183,7 @@ def _fork(trunk: Ends, arms: Ends, chosen: Bools, branch: int) -> Finding:
 
 @numba.njit(cache=True)
 def _cross(passes: Array, straight: Bools, branch: int, on_road: bool) -> Finding:
-    """Straight passes along the two busiest axes, if those meet well inside the window."""
+    """Passes straight through, along the two busiest axes, if those meet well inside the window."""
     headings = passes["heading"]
     axes = _modes(_histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
     if len(axes) < 2:
@@ -206,10 +219,10 @@ def _circle(passes: Array) -> Bools:
 
 
 @numba.njit(cache=True)
-def _having(passes: Array, flag: int) -> Bools:
+def _having(passes: Array, flags: int) -> Bools:
     chosen = np.empty(len(passes), np.bool_)
     for i in range(len(passes)):
-        chosen[i] = passes[i]["flags"] & flag
+        chosen[i] = passes[i]["flags"] & flags == flags
     return chosen
 
 

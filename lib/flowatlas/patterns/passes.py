@@ -16,7 +16,7 @@ from flowatlas.patterns.tracks import Spans, Tracks
 # In windows.
 _SMOOTHING = 0.07
 _MIN_REACH = 0.45  # a pass that gets no further than this from its entry only clips the window
-_MAX_STEP = 1.0  # what happens in a longer step is unknown
+_MAX_STEP = 1.6  # what happens in a longer step is unknown
 _ZIGZAG_HALF_SIDE = 0.65  # a corner near the edge shows only with some of the leg beyond it
 _CLEAR = 0.68  # from the centre: a trip that comes back before it is this far out has not left
 
@@ -97,7 +97,7 @@ class PassFinder:
 
         1. A pass starts at a fix in a window whose forerunner is not, and belongs to that fix's period.
         2. It runs from the window's edge to its edge, so it holds at least one real fix.
-        3. It is blind if it rests on one fix and a step longer than the window.
+        3. It is blind if it rests on one fix and a step much longer than the window.
         """
         order, last_vehicle = np.argsort(vehicles), np.full(len(self._fields), -1)
         entries = np.empty((_BATCH + len(self._fields), 3), np.int64)

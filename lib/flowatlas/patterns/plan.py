@@ -20,7 +20,7 @@ _SUGGESTED_REGIONS = 10
 
 _MEANING = {
     regions.SPARSE_FIXES: "had fixes too far apart for the scale",
-    regions.RICHER_PATTERN: "showed another pattern",
+    regions.OTHER_PATTERN: "showed another pattern",
     regions.LOW_SHARE: "had no pattern that most passes follow",
     regions.AMBIGUOUS: "were too close to call",
     regions.FEW_PASSES: "had too few passes",

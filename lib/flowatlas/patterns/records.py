@@ -47,6 +47,7 @@ TURNS_RIGHT = 128
 ZIGZAGS = 256
 CURVES = 512  # it bends round the window's ring, rather than just touching it
 MATCHES_DRAWING = 1024
+GOES_THROUGH = 2048  # it neither starts nor ends in the middle
 
 # What the passes through one window say about the pattern proposed there.
 EVIDENCE = np.dtype(

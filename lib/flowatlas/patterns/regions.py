@@ -17,14 +17,14 @@ from flowatlas.patterns.settings import DetectSettings, EvidenceSettings
 REASONS = (
     None,
     "sparse_fixes",
-    "richer_pattern",
+    "other_pattern",
     "low_share",
     "ambiguous",
     "few_passes",
     "few_vehicles",
     "covered",
 )
-PUBLISHED, SPARSE_FIXES, RICHER_PATTERN, LOW_SHARE, AMBIGUOUS, FEW_PASSES, FEW_VEHICLES, COVERED = range(
+PUBLISHED, SPARSE_FIXES, OTHER_PATTERN, LOW_SHARE, AMBIGUOUS, FEW_PASSES, FEW_VEHICLES, COVERED = range(
     len(REASONS)
 )
 
@@ -140,9 +140,7 @@ def reasons_against(probes: Array, evidence: Array, rules: EvidenceSettings, min
     sure_majority = np.minimum(passes, (passes + rules.doubt * np.sqrt(passes)) / 2)
     checks = {
         SPARSE_FIXES: evidence["blind"] > passes,
-        RICHER_PATTERN: (evidence["found"] != probes["pattern"])
-        & (evidence["followers"] >= rules.min_share * passes)
-        & (passes > 0),
+        OTHER_PATTERN: (evidence["found"] != probes["pattern"]) & (evidence["found"] != classes.OTHER),
         LOW_SHARE: evidence["found"] != probes["pattern"],
         AMBIGUOUS: (evidence["rival"] != probes["pattern"]) | (evidence["followers"] < sure_majority),
         FEW_PASSES: passes < rules.min_passes,

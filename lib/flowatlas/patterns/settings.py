@@ -54,7 +54,7 @@ class EvidenceSettings:
     required: bool = True  # false measures the evidence, but publishes whatever the network proposes
     min_passes: int = 10
     min_vehicles: int | None = None  # 5, or 1 where the tracks are of animals
-    min_share: float = 0.6
+    min_share: float = 0.5  # patterns that go one way need a fifth of the rest as well
     min_branch_share: float = (
         0.15  # for a branch of a fork, an axis of a crossing, or the other way of a road
     )

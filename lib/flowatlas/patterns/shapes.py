@@ -10,6 +10,7 @@ from flowatlas.patterns import records
 
 _END_LENGTH = 0.25  # the heading at either end is taken over this much of the line
 _EDGE = 0.35  # a trip that starts or ends this far out still comes or goes by a branch
+_MIDDLE = 0.2
 _MAX_SLANT = math.radians(60)
 _STRAIGHT_TURN = math.radians(35)
 _STRAIGHT_SWAY = 0.11
@@ -97,6 +98,7 @@ def describe(points: Array, count: int, record: np.void) -> int:
     record["heading"] = _as_byte(-angle(unturn))
     record["offset"] = round(100 * (first * unturn).imag)
     flags = records.ENTERS * _by_arm(first, entry + math.pi) | records.LEAVES * _by_arm(last, leaving)
+    flags |= records.GOES_THROUGH * (min(from_centre(first), from_centre(last)) >= _MIDDLE)
     sway = max(left, right)
     if backwards > _MAX_BACKWARDS or chord < max(0.25, 0.55 * sway):  # it doubles back or loops
         return flags

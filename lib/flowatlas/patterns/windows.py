@@ -77,7 +77,7 @@ def _survey(
             summed[r + 1, c + 1] = traffic[r, c] + summed[r, c + 1] + summed[r + 1, c] - summed[r, c]
 
     found = np.empty((5, (side // stride + 1) ** 2), np.int64)
-    used = 0
+    used, margin = 0, size / 2 - max(size / 5, stride)
     for row in range(first_row, side - size + 1, stride):
         for column in range(first_column, side - size + 1, stride):
             top, right = row + size, column + size
@@ -92,7 +92,7 @@ def _survey(
                     inward = min(r + 1, size - r), min(c + 1, size - c)
                     largest, busiest = max(largest, peak[row + r, column + c]), max(busiest, here)
                     central += here * inward[0] * inward[1]
-                    busiest_central = max(busiest_central, here * (4 * min(inward) >= size))
+                    busiest_central = max(busiest_central, here * (min(inward) > margin))
             found[:, used] = (
                 row,
                 column,
