@@ -48,7 +48,8 @@ def main():
         plain = partial(in_batches, scripted.eager(model).float(), windows, rows, columns)
         single, batched = (windows_per_second(partial(plain, batch), len(rows)) for batch in (1, 256))
         print(
-            f"{name}: whole tile {whole:,.0f} windows/s, window by window {single:,.0f} ({whole / single:.0f}x), "
+            f"{name}: whole tile {whole:,.0f} windows/s, "
+            f"window by window {single:,.0f} ({whole / single:.0f}x), "
             f"in batches of 256 {batched:,.0f} ({whole / batched:.1f}x)"
         )
 

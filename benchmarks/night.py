@@ -19,7 +19,8 @@ from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate()
 fixes = spark.read.parquet(sys.argv[1])
-fixes.repartition("trip_id").sortWithinPartitions("trip_id", "time").write.format("noop").mode("overwrite").save()
+in_order = fixes.repartition("trip_id").sortWithinPartitions("trip_id", "time")
+in_order.write.format("noop").mode("overwrite").save()
 """
 
 

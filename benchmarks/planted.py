@@ -25,7 +25,7 @@ START_S = 1_772_442_000  # a morning in March 2026
 
 
 def lay(x, y, bearing, *pieces):
-    """A road from a point and a compass bearing. Each piece is a length, and the degrees that it turns right."""
+    """A road from a point and a compass bearing. Each piece is a length, and its turn to the right."""
     turns = np.concatenate(
         [np.full(max(int(length), 1), turn / max(int(length), 1)) for length, turn in pieces]
     )

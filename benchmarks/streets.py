@@ -75,9 +75,8 @@ def main():
         f"\nJunctions with their class:\n{right.groupby(found['set']).agg(['sum', 'count'])}\n{found[~right]}"
     )
     pairs = pd.concat(halves(cities["porto"], flags.seed + i) for i in range(3))
-    print(
-        f"\nHalves of Porto agree at {(pairs.pattern_left == pairs.pattern_right).mean():.1%} of {len(pairs)} places"
-    )
+    agree = pairs.pattern_left == pairs.pattern_right
+    print(f"\nHalves of Porto agree at {agree.mean():.1%} of {len(agree)} places")
 
     flags.output.mkdir(parents=True, exist_ok=True)
     panels = [

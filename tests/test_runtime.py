@@ -21,14 +21,15 @@ def install_java(home, version):
 def test_a_supported_java_is_found_or_the_fix_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("JAVA_HOME", str(install_java(tmp_path / "new", "25.0.3")))
-    with pytest.raises(UserError, match="needs Java 17 or 21. Install one"):
+    with pytest.raises(UserError, match=r"needs Java 17 or 21\. Install one"):
         find_java(tmp_path)
     supported = install_java(tmp_path / "usr/lib/jvm/older", "21.0.1")
     assert find_java(tmp_path) == supported
 
 
 def test_a_mistake_in_the_flags_loads_nothing_heavy():
-    check = "print(main(['detect', '--input', 'x', '--output', 'y', '--period', 'week']), {'numpy', 'pyspark'} & set(sys.modules))"
+    status = "main(['detect', '--input', 'x', '--output', 'y', '--period', 'week'])"
+    check = f"print({status}, {{'numpy', 'pyspark'}} & set(sys.modules))"
     done = subprocess.run(
         [sys.executable, "-c", f"import sys; from flowatlas.cli import main; {check}"],
         capture_output=True,

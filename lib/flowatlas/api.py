@@ -1,7 +1,7 @@
 """Pattern detection from Python, with no Spark.
 
-A `source` is a pandas or GeoPandas frame of fixes, or the paths that `--input` takes. `config` is a TOML file,
-and `settings` maps dotted keys to values, as `--set` does. Other keywords stand for the flags of their name.
+A `source` is a pandas or GeoPandas frame of fixes, or the paths that `--input` takes. `settings` maps dotted
+keys to values, as `--set` does. Other keywords stand for the flags of their name.
 """
 
 import warnings

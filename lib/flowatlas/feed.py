@@ -67,7 +67,7 @@ def _make_batch_reader() -> Callable[..., Any]:
     from petastorm.etl import dataset_metadata
 
     class QueueAll(reader.ConcurrentVentilator):  # type: ignore[misc]
-        """Queues a whole epoch at once. The original's thread races with the reader, which can end or hang."""
+        """Queues a whole epoch at once. The original's thread races with the reader, and can hang it."""
 
         def start(self) -> None:
             self._max_ventilation_queue_size = sys.maxsize

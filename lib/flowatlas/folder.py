@@ -31,7 +31,7 @@ def settle(output: str, name: str, asked: Any) -> Any:
 def fuller_days(
     output: str, table: str, names: Sequence[str], fixes: dict[dt.date, int], warn: Callable[[str], None]
 ) -> list[dt.date]:
-    """The dates whose stored files, with these names, rest on over twice the fixes that this run has for them.
+    """The dates whose stored files of these names rest on over twice the fixes that this run has.
 
     Such a date is usually the tail of another night's trips, or a file that came late. It is left alone.
     """
@@ -46,6 +46,8 @@ def fuller_days(
                 len(fuller) < len(fixes), f"{message} Give the whole day's files, or --force to replace it."
             )
             warn(f"{message} --force replaces it.")
+        elif stored > count:
+            warn(f"The stored {date} rested on {stored:,} fixes. This run replaces it with {count:,}.")
     return fuller
 
 

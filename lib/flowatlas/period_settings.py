@@ -35,7 +35,7 @@ class PeriodSettings:
             )
 
     def clock_times(self, name: str) -> tuple[dt.time, dt.time]:
-        """When a part of the day opens and closes. One that closes no later than it opens ends the next day."""
+        """When a part of the day opens and closes. It may close on the next day."""
         text = "00:00-24:00" if name == "day" else self.named[name]
         try:
             opens, closes = (

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import subprocess
@@ -14,12 +15,13 @@ from geopandas.testing import assert_geodataframe_equal
 import flowatlas
 import planted
 from flowatlas.cli import main
+from flowatlas.patterns.model import load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ROOT = Path(__file__).parents[2]
 CRS = f"EPSG:{planted.CRS}"
-# A corner of four tiles at 250 m, for every tile size used here; the other scenes lie on edges and corners too.
+# A corner of four tiles at 250 m, for tiles of 16, 32 or 128 cells. Scenes lie on such corners and on edges.
 CORNER = np.array([451_200, 5_401_600])
 CENTRES = CORNER + 3200 * np.array([divmod(i, 4) for i in range(10)]) + np.outer(np.arange(10) % 2, [0, 333])
 
@@ -117,7 +119,7 @@ def test_spark_runs_the_papers_method_as_python_does(spark, fixes, tmp_path, mer
 
 
 def test_a_day_is_the_sum_of_its_hours(expected):
-    counts = expected.flows.drop(columns=["start", "end", "cell_m", "lon", "lat"])
+    counts = expected.flows.drop(columns=["start", "end", "cell_m", "lon", "lat", "vehicles"])
     sums = counts.groupby(["period", "scale_m", "column", "row"]).sum()
     assert expected.flows.query("period == '1h'").start.nunique() > 1
     pd.testing.assert_frame_equal(sums.loc["day"], sums.loc["1h"])
@@ -190,9 +192,9 @@ def test_a_class_of_the_users_own(spark, tmp_path):
 
 def test_porto_through_spark_submit(shared_data, tmp_path):
     tools = Path(sys.executable).parent
+    flags = "--input", shared_data / "porto/train_head.csv.gz", "--period", "all", "--output", tmp_path
     done = subprocess.run(
-        [tools / "spark-submit", ROOT / "jobs/detect_rdmp.py", "--period", "all", "--output", tmp_path]
-        + ["--input", shared_data / "porto/train_head.csv.gz"],
+        [tools / "spark-submit", ROOT / "jobs/detect_rdmp.py", *flags],
         env={"PATH": f"{tools}:{os.environ['PATH']}", "HOME": os.environ["HOME"]},
         capture_output=True,
         text=True,
@@ -203,3 +205,30 @@ def test_porto_through_spark_submit(shared_data, tmp_path):
     assert (regions.trips.min() >= 10, regions.vehicles.min() >= 5, regions.share.min() > 0.5) == (True,) * 3
     boavista = regions[regions.contains(shapely.Point(-8.6291, 41.1579)) & (regions.scale_m <= 500)]
     assert set(boavista.pattern) == {"counter_clockwise"}
+
+
+def test_the_map_hides_one_vehicles_way_and_keeps_text_as_text(spark, tmp_path):
+    road = planted.corner(0, 1)
+    trips = [np.column_stack([own := road[i::25], 600 * i + 3 * np.arange(len(own))]) for i in range(20)]
+    fixes = planted.plant([trips, trips], [CORNER + 10, CORNER + 5010])
+    fixes["vehicle_id"] = np.where(fixes.trip_id < 20, fixes.trip_id % 6, 99)
+    assert detect(fixes, tmp_path, "--period", "day") == 0
+    flows = pd.read_parquet(tmp_path / "out/flows").query("scale_m == 250")
+    assert flows.groupby("column").vehicles.max().tolist() == [6, 1]
+
+    def page_data():
+        return json.loads(
+            (tmp_path / "out/map.html").read_text().split('id="data">')[1].split("</script>")[0]
+        )
+
+    east_steps = page_data()["traffic"]["cells"][3::3]
+    assert len(east_steps) > 20
+    assert max(map(abs, east_steps)) < 100  # all on the shared road
+
+    model = load_model("streets")
+    name = "</script><img src=x>{{page.js}}"
+    (tmp_path / "named").write_bytes(
+        dataclasses.replace(model, classes=(name, *model.classes[1:])).to_bytes()
+    )
+    assert detect(fixes, tmp_path, "--period", "day", "--model", tmp_path / "named") == 0
+    assert page_data()["patterns"][0] == name

@@ -50,7 +50,7 @@ def test_the_papers_worked_example():
 def test_moves_match_the_plain_algorithm(seed):
     lines = random_lines(np.random.default_rng(seed))
     moves = trace(tracks_of(lines), ALWAYS, 0.0, 0.0, 25.0, math.inf)
-    assert Counter(zip(*(field.tolist() for field in moves[1:]), strict=True)) == plain_counts(lines, 25)
+    assert Counter(zip(*(field.tolist() for field in moves[1:4]), strict=True)) == plain_counts(lines, 25)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -42,6 +42,5 @@ def run(flags: argparse.Namespace) -> None:
     """Run the job, and print where its map is."""
     settings = settings_from(flags)
     find_files(flags.input)
-    print(
-        f"Map: {detect.run(flags.input, files.absolute(flags.output), settings, flags.followers, flags.force)}"
-    )
+    page = detect.run(flags.input, files.absolute(flags.output), settings, flags.followers, flags.force)
+    print(f"Map: {page}")

@@ -120,15 +120,16 @@ function update() {
 
 // Open on the middle of the data, so that a few far places do not shrink the city to a dot.
 function opening() {
-  const places = [...cells, ...data.views.flatMap((view) => view.regions.map((region) => decode(region[6], 2)[0]))];
+  const cores = data.views.flatMap((view) => view.regions.map((region) => decode(region[6], 2)[0]));
+  const places = cores.length >= 100 ? cores : cores.concat(cells);
   if (!places.length) return L.latLngBounds([-60, -180], [70, 180]);
   const ends = (axis) => {
     const sorted = Float64Array.from(places, (place) => place[axis]).sort();
-    const cut = Math.floor(sorted.length / 100);
+    const cut = Math.floor(sorted.length / 40);
     return [sorted[cut], sorted.at(-1 - cut)];
   };
   const [[south, north], [west, east]] = [ends("lat"), ends("lng")];
-  return L.latLngBounds([south, west], [north, east]).pad(0.06);
+  return L.latLngBounds([south, west], [north, east]).pad(0.08);
 }
 
 const scales = [...new Set(data.views.flatMap((view) => view.regions.map((region) => region[1])))].sort((a, b) => a - b);

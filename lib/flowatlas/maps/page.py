@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import shapely
 
 from flowatlas import files, tables
+from flowatlas.patterns.detector import Detector
 from flowatlas.patterns.flow_image import DIRECTIONS, END
 from flowatlas.periods import Periods
 
@@ -23,13 +24,11 @@ _STEPS_PER_DEGREE = 100_000
 _MAX_REGIONS = 60_000
 _MAX_DATES = 31
 _MAX_CELLS = 300_000
-_MIN_MOVES = 10  # out of a cell, before the backdrop shows it: fewer could trace one journey
 
 
-def write_map(
-    output: str, calendar: Sequence[Periods], timezone: str, patterns: Sequence[str], notes: Sequence[str]
-) -> str:
+def write_map(output: str, detector: Detector, timezone: str, notes: Sequence[str]) -> str:
     """Draw the stored results for a run's periods. Returns the page's location."""
+    calendar, patterns = detector.calendar, detector.model.classes
     views: list[dict[str, Any]] = []
     dates = sorted({date for periods in calendar for date in periods.dates}, reverse=True)
     for shown, date in enumerate(dates):
@@ -40,7 +39,7 @@ def write_map(
                     tables.read(periods.location(output, "patterns", date)), periods, date, timezone, patterns
                 )
     views.sort(key=lambda view: (-view["hours"], view["start"]))
-    data = {"patterns": patterns, "views": views, "traffic": _traffic(output, calendar), "notes": notes}
+    data = {"patterns": patterns, "views": views, "traffic": _traffic(output, detector), "notes": notes}
 
     parts = {
         name: (_ASSETS / name).read_text("utf-8")
@@ -99,24 +98,22 @@ def _outlines(geometry: pa.ChunkedArray) -> list[list[list[int]]]:
     return outlines
 
 
-def _traffic(output: str, calendar: Sequence[Periods]) -> dict[str, Any]:
-    """The busy cells of the finest scale, on the fullest date of the longest period."""
-    periods = max(calendar, key=lambda own: own.end_us[0] - own.start_us[0])
+def _traffic(output: str, detector: Detector) -> dict[str, Any]:
+    """The backdrop, on the fullest date. A cell needs the passes and vehicles that a region needs."""
+    periods, _, cell_m = detector.backdrop
     paths = [periods.location(output, "flows", date) for date in sorted(set(periods.dates))[-_MAX_DATES:]]
     directions = [name for channel, name in enumerate(DIRECTIONS) if channel != END]
+    fullest = max(paths, key=lambda path: files.info(path).size)
     flows = tables.read(
-        max(paths, key=lambda path: files.info(path).size), columns=["cell_m", "lon", "lat", *directions]
+        fullest, columns=["lon", "lat", "vehicles", *directions], filters=pc.field("cell_m") == cell_m
     )
-    cell_m = pc.min(flows["cell_m"]).as_py()
-    flows = flows.filter(pc.field("cell_m") == cell_m)
-    moves = sum(flows[name].to_numpy() for name in directions)
-    cells = (
-        flows.append_column("moves", pa.array(moves))
-        .group_by(["lon", "lat"], use_threads=False)
-        .aggregate([("moves", "sum")])
+    flows = flows.append_column("moves", pa.array(sum(flows[name].to_numpy() for name in directions)))
+    cells = flows.group_by(["lon", "lat"], use_threads=False).aggregate(
+        [("moves", "sum"), ("vehicles", "max")]
     )
-    total = cells["moves_sum"].to_numpy()
-    shown = np.sort(np.argsort(-total, kind="stable")[: min(_MAX_CELLS, np.sum(total >= _MIN_MOVES))])
+    total, vehicles = cells["moves_sum"].to_numpy(), cells["vehicles_max"].fill_null(0).to_numpy()
+    busy = np.flatnonzero((total >= detector.rules.min_passes) & (vehicles >= detector.min_vehicles))
+    shown = np.sort(busy[np.argsort(-total[busy], kind="stable")[:_MAX_CELLS]])
     places = _steps(np.column_stack([cells["lon"], cells["lat"]])[shown])
     levels = np.ceil(9 * np.sqrt(total[shown] / total.max(initial=1))).astype(int)
     return {

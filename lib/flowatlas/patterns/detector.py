@@ -1,4 +1,4 @@
-"""The steps of detection, for one run. Spark and the Python API differ only in how they move their results."""
+"""The steps of detection. Spark and the Python API differ only in how they move the results."""
 
 import functools
 import math
@@ -51,7 +51,7 @@ class Sheet(NamedTuple):
 
 
 class Flows(NamedTuple):
-    """The cells with traffic in one tile, and their nine counts."""
+    """The cells with traffic in one tile, and their nine counts followed by that of vehicles."""
 
     columns: Array
     rows: Array
@@ -81,6 +81,17 @@ class Detector:
         scales = sorted(set(self.settings.scales_m))
         return [Layer(periods, scale, scale / self.size) for periods in self.calendar for scale in scales]
 
+    @functools.cached_property
+    def backdrop(self) -> Layer:
+        """The layer that the map draws as traffic: the finest scale, in the longest periods."""
+        return max(
+            self.layers, key=lambda own: (own.periods.end_us[0] - own.periods.start_us[0], -own.scale_m)
+        )
+
+    def counts_vehicles(self, layer: int) -> bool:
+        """Whether a layer's cells count their vehicles. The map needs that to hide one person's way."""
+        return self.min_vehicles > 0 and self.layers[layer] is self.backdrop
+
     @property
     def _tiling(self) -> tiles.Tiling:
         return tiles.Tiling(self.settings.tile_cells, self.size)
@@ -105,18 +116,20 @@ class Detector:
         """Refuse a run in which `project` left out more than a few stray trips."""
         require(
             fixes_beyond <= 0.05 * fixes,
-            f"{fixes_beyond:,} of {fixes:,} fixes lie too far from the projection {self.projection.crs} to be "
+            f"{fixes_beyond:,} of {fixes:,} fixes lie too far from {self.projection.crs} to be "
             "mapped. Give each city its own run and --output, or name a wider projection with "
             "--set detect.projection=...",
         )
 
-    def count(self, tracks: Tracks) -> Iterator[tuple[int, tiles.TileCounts]]:
-        """The flow counts of some tracks in each layer. Counts from different tracks add up."""
+    def count(self, trips: Trips, tracks: Tracks) -> Iterator[tuple[int, tiles.TileCounts]]:
+        """Some trips' counts in each layer. They add up, if each vehicle's trips come in one call."""
         for number, layer in enumerate(self.layers):
             max_step_m = layer.scale_m * self.settings.max_step_windows
             moves = trace(tracks, layer.spans, 0.0, 0.0, layer.cell_m, max_step_m)
-            if len(moves.period) > 0:
-                yield number, tiles.count_moves(moves, self._tiling)
+            visits = [tiles.visits(moves, _vehicles(trips))] if self.counts_vehicles(number) else []
+            for own in (moves, *visits):
+                if len(own.period) > 0:
+                    yield number, tiles.count_moves(own, self._tiling)
 
     def look(self, layer: int, parts: Sequence[tiles.TileCounts]) -> Iterator[tuple[Sheet, Flows, Array]]:
         """The flows and accepted windows of each tile, from all the counts of some tiles."""
@@ -128,7 +141,12 @@ class Detector:
 
         for (period, across, up), image in tiles.images(parts, self._tiling):
             windows = find_windows(
-                image, (across * cells, up * cells), self.model, self.settings, min_moves, wanted
+                image[..., : tiles.VEHICLES],
+                (across * cells, up * cells),
+                self.model,
+                self.settings,
+                min_moves,
+                wanted,
             )
             windows["period"] = period
             rows, columns = tiles.occupied(image, cells)
@@ -160,7 +178,7 @@ class Detector:
         self, trips: Trips, tracks: Tracks, finders: dict[int, PassFinder]
     ) -> Iterator[tuple[int, Array, Array]]:
         """Each layer's passes, and the trip of each. A vehicle's trips must all come in one call."""
-        vehicles = trips.vehicle_id.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+        vehicles = _vehicles(trips)
         for scale_m in sorted({self.layers[number].scale_m for number in finders}):
             smooth = smoothed(tracks, scale_m)
             for number, finder in finders.items():
@@ -168,7 +186,7 @@ class Detector:
                     yield number, *finder.find(smooth, vehicles)
 
     def judge(self, probes: Array, passes: Array) -> tuple[Array, Bools]:
-        """The evidence in each probe, from all the passes through them, and which passes follow its pattern."""
+        """The evidence in each probe, from all its passes, and which passes follow its pattern."""
         order, offsets = by_window(passes["window"], len(probes))
         shares = self.rules.min_share, self.rules.min_branch_share, self.rules.doubt
         evidence, in_order = judge(passes.take(order), offsets, probes["pattern"], *shares)
@@ -179,6 +197,10 @@ class Detector:
     def decide(self, proposal: regions.Proposal, evidence: Array) -> regions.Regions:
         """The published and rejected regions of one sheet."""
         return regions.decide(proposal, evidence, self.size, self.settings, self.rules, self.min_vehicles)
+
+
+def _vehicles(trips: Trips) -> Ints:
+    return trips.vehicle_id.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
 
 
 class Probes:

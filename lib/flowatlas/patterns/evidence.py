@@ -149,7 +149,7 @@ def _one_way(angles: Array, chosen: Bools, reach: int) -> Finding:
 
 @numba.njit(cache=True)
 def _along_axis(passes: Array, chosen: Bools, lesser_way: int, on_road: bool) -> Finding:
-    """The largest group of the chosen passes along one axis, if `lesser_way` go each way, and the busier way."""
+    """The most chosen passes along one axis, if `lesser_way` go each way, and the busier way."""
     headings = passes["heading"]
     axis = _peak(_histogram(headings, chosen, 128), _SAME_WAY)
     followers = _near(headings, chosen, axis, _SAME_WAY, 128)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from flowatlas.arrays import Array
+from flowatlas.arrays import Array, Ints
 from flowatlas.patterns.tracks import ALWAYS, Spans, Tracks
 
 DIRECTIONS = (
@@ -44,6 +44,7 @@ class Moves(NamedTuple):
     column: Array
     row: Array
     channel: Array
+    offsets: Ints  # of each track's moves
 
 
 def fixed_grid(tracks: Tracks, cell_m: float) -> Grid:
@@ -110,6 +111,7 @@ def trace(
     most = lengths.sum() + len(offsets)
     out_period, out_channel = np.empty(most, np.int32), np.empty(most, np.int8)
     out_column, out_row = np.empty(most, np.int32), np.empty(most, np.int32)
+    out_offsets = np.zeros(len(offsets), np.int64)
     count, period = 0, -1
     for track in range(len(offsets) - 1):
         last = offsets[track + 1] - 1
@@ -139,4 +141,5 @@ def trace(
             out_period[count], out_column[count], out_row[count] = period, columns[last], rows[last]
             out_channel[count] = END
             count += period >= 0
-    return Moves(out_period[:count], out_column[:count], out_row[:count], out_channel[:count])
+        out_offsets[track + 1] = count
+    return Moves(out_period[:count], out_column[:count], out_row[:count], out_channel[:count], out_offsets)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import pyarrow as pa
 import shapely
@@ -24,8 +24,8 @@ def detect_locally(
 
     flows: dict[Sheet, list[Flows]] = defaultdict(list)
     windows: dict[Sheet, list[Array]] = defaultdict(list)
-    for layer, counts in detector.count(tracks):
-        for sheet, cells, accepted in detector.look(layer, [counts]):
+    for layer, counts in groupby(detector.count(trips, tracks), lambda pair: pair[0]):
+        for sheet, cells, accepted in detector.look(layer, [part for _, part in counts]):
             flows[sheet].append(cells)
             if len(accepted) > 0:
                 windows[sheet].append(accepted)

@@ -48,7 +48,7 @@ def plan(
         )
         require(
             bool(np.isfinite(area.bounds).all()),
-            f"The area lies far from the trips, which are around {summary.centre[0]:.2f}, {summary.centre[1]:.2f}. "
+            f"The area is far from the trips, around {summary.centre[0]:.2f}, {summary.centre[1]:.2f}. "
             "Does it give longitude before latitude?",
         )
         area = shapely.make_valid(area, method="structure", keep_collapsed=False)
@@ -60,14 +60,14 @@ def cautions(detector: Detector, summary: Summary) -> Iterator[str]:
     """What the user should know about how far this input can be trusted."""
     if not summary.has_vehicles:
         yield (
-            "The input names no vehicles, so `vehicles` is null, and a region may rest on one vehicle's trips. "
+            "The input names no vehicles, so `vehicles` is null, and the map may show one vehicle's trips. "
             "If a column holds them, name it with --column vehicle_id=NAME."
         )
     fine = [f"{scale:g}" for scale in detector.settings.scales_m if 3 * summary.median_step_m > scale]
     if fine:
         yield (
             f"Fixes are typically {summary.median_step_m:,.0f} m apart, so few fall in a window of "
-            f"{', '.join(fine)} m, and patterns that small may be missed. Larger --scales suit this input better."
+            f"{', '.join(fine)} m, and patterns that small may be missed."
         )
 
 

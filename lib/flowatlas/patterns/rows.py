@@ -42,6 +42,7 @@ SCHEMAS = {
             ("lon", pa.float64()),
             ("lat", pa.float64()),
             *((direction, pa.int32()) for direction in DIRECTIONS),
+            ("vehicles", pa.int32()),
         ]
     ),
     "followers": pa.schema(
@@ -105,7 +106,9 @@ def flow_rows(detector: Detector, sheet: Sheet, parts: Sequence[Flows]) -> pa.Ta
     columns, rows, cell_m = columns[order], rows[order], detector.layers[sheet.layer].cell_m
     lon, lat = detector.projection.to_degrees((columns + 0.5) * cell_m, (rows + 0.5) * cell_m)
     place = {"cell_m": pa.repeat(cell_m, len(order)), "column": columns, "row": rows, "lon": lon, "lat": lat}
-    moves = dict(zip(DIRECTIONS, counts[order].T.copy(), strict=True))
+    moves = dict(zip((*DIRECTIONS, "vehicles"), counts[order].T.copy(), strict=True))
+    if not detector.counts_vehicles(sheet.layer):
+        moves["vehicles"] = pa.nulls(len(order), pa.int32())
     return pa.table(_when(detector, sheet, len(order)) | place | moves, schema=SCHEMAS["flows"])
 
 

@@ -69,7 +69,7 @@ def _from_end(points: Array, end: int, way: int, count: int) -> complex:
 
 @numba.njit(cache=True, error_model="numpy")
 def _by_arm(end: complex, outward: float) -> bool:
-    """Whether a pass's end lies far out and points away, rather than lying in the middle or grazing the edge."""
+    """Whether a pass's end lies far out and points away, and does not just graze the edge."""
     return from_centre(end) >= _EDGE and abs(wrapped(angle(end) - outward)) <= _MAX_SLANT
 
 

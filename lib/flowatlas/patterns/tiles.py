@@ -10,6 +10,10 @@ from flowatlas.arrays import Array, Ints, offsets_of, ranges, run_offsets
 from flowatlas.errors import require
 from flowatlas.patterns.flow_image import Moves
 
+VEHICLES = 9  # a channel after the flow image's nine, which only `visits` fill
+_CHANNELS = 10
+_CELL = numba.types.UniTuple(numba.int32, 3)
+
 
 class Tiling(NamedTuple):
     """A tile owns `cells` by `cells` cells, and the windows that start in them.
@@ -46,7 +50,7 @@ def count_moves(moves: Moves, tiling: Tiling) -> TileCounts:
     axes = (moves.period, moves.column, moves.row)
     low, high = np.array([axis.min() for axis in axes], int), np.array([axis.max() for axis in axes], int)
     low[1:], high[1:] = (low[1:] - tiling.size + 1) // tiling.cells, high[1:] // tiling.cells
-    shape, places = high - low + 1, 9 * tiling.side**2
+    shape, places = high - low + 1, _CHANNELS * tiling.side**2
     require(
         shape.prod(dtype=float) * places < 2**62, "The input is too wide for so fine a scale. Raise --scales."
     )
@@ -54,6 +58,20 @@ def count_moves(moves: Moves, tiling: Tiling) -> TileCounts:
     keys.sort()
     tile_keys, offsets, place, counts = _runs(keys, places)
     return TileCounts(np.column_stack(np.unravel_index(tile_keys, shape)) + low, offsets, place, counts)
+
+
+@numba.njit(cache=True)
+def visits(moves: Moves, vehicles: Ints) -> Moves:
+    """One move in the channel VEHICLES for each vehicle in each cell and period. -1 is no known vehicle."""
+    last_vehicle = numba.typed.Dict.empty(_CELL, numba.int64)
+    first = np.zeros(len(moves.period), np.bool_)
+    for track in np.argsort(vehicles):
+        for i in range(moves.offsets[track], moves.offsets[track + 1]):
+            cell = moves.period[i], moves.column[i], moves.row[i]
+            if last_vehicle.get(cell, -1) != vehicles[track]:
+                first[i], last_vehicle[cell] = True, vehicles[track]
+    channel = np.full(first.sum(), VEHICLES, np.int8)
+    return Moves(moves.period[first], moves.column[first], moves.row[first], channel, moves.offsets[:0])
 
 
 def images(parts: Sequence[TileCounts], tiling: Tiling) -> Iterator[tuple[Ints, Array]]:
@@ -65,7 +83,7 @@ def images(parts: Sequence[TileCounts], tiling: Tiling) -> Iterator[tuple[Ints, 
     distinct, number = np.unique(tiles, axis=0, return_inverse=True)
     order = np.argsort(number)
     for tile, pieces in zip(distinct, np.split(order, run_offsets(number[order])[1:-1]), strict=True):
-        image = np.zeros((tiling.side, tiling.side, 9), np.int32)
+        image = np.zeros((tiling.side, tiling.side, _CHANNELS), np.int32)
         for piece in pieces:
             part, entries = parts[owner[piece]], slice(starts[piece], ends[piece])
             _add(image.reshape(-1), part.places[entries], part.counts[entries])
@@ -75,7 +93,7 @@ def images(parts: Sequence[TileCounts], tiling: Tiling) -> Iterator[tuple[Ints, 
 @numba.njit(cache=True)
 def _keys(moves: Moves, cells: int, size: int, low: Ints, shape: Ints) -> Ints:
     """One sortable number for each move in each tile that holds it."""
-    period, column, row, channel = moves
+    period, column, row, channel, _ = moves
     side = cells + size - 1
     most = (-(-side // cells)) ** 2  # tiles that hold one cell
     keys = np.empty(len(period) + most, np.int64)
@@ -93,7 +111,7 @@ def _keys(moves: Moves, cells: int, size: int, low: Ints, shape: Ints) -> Ints:
                 tile = ((period[i] - low[0]) * shape[1] + across - low[1]) * shape[2] + up - low[2]
                 keys[count] = (
                     (tile * side + row[i] - up * cells) * side + column[i] - across * cells
-                ) * 9 + channel[i]
+                ) * _CHANNELS + channel[i]
                 count += 1
                 up -= 1
             across -= 1

@@ -1,5 +1,7 @@
 """TRNet's classifiers (section 4.3 of the paper), on single windows and on whole tiles."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,9 +24,7 @@ class Classifier(nn.Module):
         self.first = nn.Conv2d(9, first, 3, bias=False)
         self.second = nn.Conv2d(first, second, 3, bias=False)
         widths = [second * self.span**2, *architecture.hidden]
-        hidden = [
-            layer for pair in zip(widths, widths[1:], strict=False) for layer in (nn.Linear(*pair), nn.ReLU())
-        ]
+        hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
         self.head = nn.Sequential(*hidden, nn.Linear(widths[-1], outputs))
 
     def forward(self, windows: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ def run(
     if counts["patterns"] == 0:
         report.warn(plan.why_empty(detector, summary, probes))
     with report.stage("drawing the map"):
-        page = write_map(output, calendar, summary.timezone, model.classes, report.warnings)
+        page = write_map(output, detector, summary.timezone, report.warnings)
     report.facts |= {
         "model": {"name": settings.detect.model, "digest": model.digest, **model.record},
         "projection": detector.projection.crs,
@@ -122,7 +122,7 @@ def _count(trips: Parcels[Trips], shared: Broadcast[Detector], partitions: int) 
         for _, own in parcels:
             near, tracks = shared.value.project(own)
             yield 0, (_FOR_DRIVER, len(own.lon) - len(near.lon))
-            for layer, counts in shared.value.count(tracks):
+            for layer, counts in shared.value.count(near, tracks):
                 target = (counts.tiles @ [1_000_003, 8191, 1] + layer) % partitions
                 for key in np.unique(target).tolist():
                     yield key, (layer, counts.take(np.flatnonzero(target == key)))

@@ -121,7 +121,7 @@ class Store:
 
 
 def _outlined(regions: Parcels[tuple[Sheet, Regions]], shared: Broadcast[Detector]) -> DataFrame:
-    """Each sheet's regions, keyed by file, with `polygons` from Sedona: their boxes' union, within the area."""
+    """Each sheet's regions, keyed by file, with `polygons` from Sedona: unions, cut to the area."""
 
     def with_boxes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for value in (value for batch in batches for value in batch["value"].to_pylist()):

@@ -25,7 +25,6 @@ _DEFAULTS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "16m",
     # Tasks are sized by their work in Python, of which their bytes say little.
     "spark.sql.adaptive.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
 }
 _LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
@@ -62,9 +61,10 @@ def _start(job: str) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:  # spark-submit has not started a JVM for us
         os.environ["JAVA_HOME"] = str(runtime.find_java())
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        launch.set("spark.ui.showConsoleProgress", "false")
         if not runtime.has_sedona_jar():
-            launch.setAll([("spark.jars.packages", runtime.SEDONA_PACKAGE)])
-            launch.setAll([("spark.driver.memory", runtime.DRIVER_MEMORY)])
+            launch.set("spark.jars.packages", runtime.SEDONA_PACKAGE)
+            launch.set("spark.driver.memory", runtime.DRIVER_MEMORY)
     # Only a running JVM can tell what spark-submit was given.
     SparkContext._ensure_initialized(conf=launch)
     java = int(SparkContext._jvm.System.getProperty("java.specification.version"))  # type: ignore[union-attr]
