@@ -125,7 +125,7 @@ def _run(
     calendar = periods.calendar(settings.period, list(dates), summary.timezone)
     detector = plan.plan(settings.detect, settings.evidence, model, area, summary, calendar)
     found, probes = detect_locally(detector, trips, with_flows, follow)
-    notes = list(plan.cautions(detector, summary))
+    notes = [*summary.warnings, *plan.cautions(detector, summary)]
     if len(found["patterns"]) == 0:
         notes.append(plan.why_empty(detector, summary, probes))
     for note in notes:

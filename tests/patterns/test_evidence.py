@@ -54,7 +54,7 @@ def test_passes_match_a_plain_walk(seed):
             for run in filter(len, np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1)):
                 ends = [line[i : i + 2] for i in (run[0] - 1, run[-1]) if 0 <= i < len(line) - 1]
                 edge = [shapely.LineString(step).intersection(box.boundary).coords[0] for step in ends]
-                points = np.array([*edge[: run[0] > 0], *line[run], *edge[run[0] > 0 :]])
+                points = np.array([*edge[: min(run[0], 1)], *line[run], *edge[min(run[0], 1) :]])
                 if np.hypot(*(points - points[0]).T).max() >= 0.45:
                     expected.append((w, track))
     assert len(expected) > 50

@@ -55,12 +55,12 @@ def test_nms_matches_the_papers_steps(seed):
     assert np.flatnonzero(regions != merging.NOISE).tolist() == sorted(expected)
 
 
-def plain_detection(fixes, scale_m, stride):
+def plain_detection(fixes, name, scale_m, stride):
     """Section 4.4 as printed: one dense image, one window at a time, DBSCAN over all pairs, and a union."""
     settings = load_settings(None, {"read.crs": planted.CRS})
     trips, _ = read_trips(fixes, settings.read, settings.clean)
     x, y = Projection(f"EPSG:{planted.CRS}").to_metres(trips.lon, trips.lat)
-    cell_m, model = scale_m / 10, load_model("paper-10")
+    cell_m, model = scale_m / 10, load_model(name)
     west, south = ((axis.min() // (cell_m * stride) - 10) * cell_m * stride for axis in (x, y))
     grid = Grid(
         west, south, cell_m, int((x.max() - west) / cell_m) + 11, int((y.max() - south) / cell_m) + 11
@@ -82,12 +82,14 @@ def plain_detection(fixes, scale_m, stride):
 
 
 @pytest.mark.filterwarnings("ignore:Fixes are typically")
-@pytest.mark.parametrize(("scale_m", "stride"), [(250, 2), (500, 2), (250, 3)])
-def test_the_papers_method_matches_a_plain_version(scale_m, stride):
+@pytest.mark.parametrize(
+    ("name", "scale_m", "stride"), [("paper-10", 250, 2), ("streets", 500, 2), ("streets", 250, 3)]
+)
+def test_the_papers_method_matches_a_plain_version(name, scale_m, stride):
     rng = np.random.default_rng(5)
     scenes = [planted.scene(kind, rng) for kind in planted.CLASSES[:6]]
     fixes = planted.plant(scenes, np.array([450_000, 5_400_000]) + rng.uniform(0, 2000, (6, 2)))
-    settings = {"detect.tile_cells": 16, "detect.stride_ratio": stride / 10}
+    settings = {"detect.model": name, "detect.tile_cells": 16, "detect.stride_ratio": stride / 10}
     found = flowatlas.detect(
         fixes, crs=planted.CRS, scales=[scale_m], period="all", config=PAPER, settings=settings
     )
@@ -98,6 +100,6 @@ def test_the_papers_method_matches_a_plain_version(scale_m, stride):
             for pattern, shape in regions
         )
 
-    expected = described(plain_detection(fixes, scale_m, stride))
+    expected = described(plain_detection(fixes, name, scale_m, stride))
     assert len(expected) >= 3
     assert described(zip(found.pattern, found.to_crs(planted.CRS).geometry, strict=True)) == expected

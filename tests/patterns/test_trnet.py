@@ -80,12 +80,14 @@ def test_no_seed_is_in_both_training_and_test():
     assert (len(train), len(test), train & test) == (24, 10, set())
 
 
-@pytest.mark.parametrize(("name", "floor"), [("paper-10", 0.975), ("paper-25", 0.945), ("paper-50", 0.928)])
-def test_shipped_paper_models_classify_seeds_that_they_never_saw(name, floor):
+@pytest.mark.parametrize(
+    ("name", "floor"), [("paper-10", 0.9665), ("paper-25", 0.9449), ("paper-50", 0.9273)]
+)
+def test_shipped_paper_models_beat_table_2_on_new_seeds(name, floor):
     model = load_model(name)
     drawn = (paper_samples(n, model.architecture.size, np.random.default_rng([99, n])) for n in range(3))
     images, labels = map(np.array, zip(*(sample for seed in drawn for sample in seed), strict=True))
-    found = class_probabilities(*scripted.classify_images(model, images), "algorithm_2").argmax(axis=1)
+    found = class_probabilities(*scripted.classify_images(model, images), "joint").argmax(axis=1)
     assert np.mean(found == labels % 11) > floor
 
 

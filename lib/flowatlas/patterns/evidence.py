@@ -196,7 +196,9 @@ def _cross(passes: Array, straight: Bools, branch: int, on_road: bool) -> Findin
     y = (left_a * math.sin(b) - left_b * math.sin(a)) / math.sin(b - a)
     meet = max(abs(x), abs(y)) <= _WELL_INSIDE
     if on_road:
-        meet &= _beside(passes, second, axes[1], left_b, _ROAD_WIDTH / 2) >= max(branch, _MIN_BRANCH_PASSES)
+        meet &= _beside(passes, second, axes[1], left_b, _ROAD_WIDTH / 2) >= max(
+            branch, _MIN_BRANCH_PASSES + 1
+        )
     heading = _one_way(headings, first, 2 * _SAME_WAY)[1]
     _add(first, second)
     return _only_if(meet, first), heading
