@@ -107,3 +107,24 @@ def test_every_trip_of_a_real_file_has_a_row(shared_data):
     assert set(routes.trip_id.str.partition("/")[0]) == set(pd.read_csv(source, dtype=str).TRIP_ID)
     assert (routes.status == "empty").sum() == 32
     assert (routes.status == "unmatched").mean() < 0.02
+
+
+def test_a_range_of_days_keeps_its_own_trips_and_all_its_traffic(spark, city, found, tmp_path):
+    assert (
+        run(tmp_path, city.fixes, city.roads, "--from", "2026-03-03", "--to", "2026-03-03", "--period", "day")
+        == 0
+    )
+    assert {path.split("/")[1] for path in stored(tmp_path / "out")} == {"date=2026-03-03"}
+    for table, rows in {"routes": found.routes, "links": found.links[found.links.period == "day"]}.items():
+        own = rows[rows.start.dt.tz_convert("Europe/Madrid").dt.day == 3]
+        column = "trip_id" if table == "routes" else "passes"
+        assert pd.read_parquet(tmp_path / "out" / table)[column].tolist() == own[column].tolist()
+
+
+def test_roads_listed_in_one_direction_are_pointed_out(city):
+    once = city.roads[city.roads.source < city.roads.target]
+    fixes = city.fixes[:500]
+    with pytest.warns(UserWarning, match="two_way"):
+        one_way = match(fixes, once).routes
+    two_way = match(fixes, once, settings={"match.two_way": True}).routes
+    assert two_way.matched_fixes.sum() > 1.5 * one_way.matched_fixes.sum()
