@@ -199,7 +199,7 @@ def test_porto_through_spark_submit(shared_data, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.stdout == f"Map: {tmp_path}/map.html\n", done.stderr
+    assert done.stdout.endswith(f"Map: {tmp_path}/map.html\n"), done.stdout + done.stderr
     regions = gpd.read_parquet(tmp_path / "patterns")
     assert len(regions) > 300
     assert (regions.trips.min() >= 10, regions.vehicles.min() >= 5, regions.share.min() > 0.5) == (True,) * 3

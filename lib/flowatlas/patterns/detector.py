@@ -109,8 +109,9 @@ class Detector:
                 return self.project(trips.take(np.flatnonzero(near)))
         else:
             x = y = np.zeros(0)
-        arrays = (trips.time_us, trips.offsets, trips.real_end)
-        return trips, Tracks(x, y, *(np.require(values, requirements="CW") for values in arrays))
+        # Numba would compile its kernels again for read-only arrays.
+        time_us, offsets = (np.require(own, requirements="W") for own in (trips.time_us, trips.offsets))
+        return trips, Tracks(x, y, time_us, offsets, trips.real_end.copy())
 
     def check_reach(self, fixes_beyond: int, fixes: int) -> None:
         """Refuse a run in which `project` left out more than a few stray trips."""

@@ -11,15 +11,15 @@ import numba
 import numpy as np
 
 from flowatlas.arrays import Array, Bools, Ints
-from flowatlas.patterns import classes, records
+from flowatlas.patterns import bearings, classes, records
+from flowatlas.patterns.bearings import DEGREE
 from flowatlas.patterns.rings import SECTORS
 
-_DEGREE = 256 / 360
-_SAME_WAY = round(22 * _DEGREE)  # either side of a heading
-_SAME_SIDE = round(30 * _DEGREE)  # either side of a bearing
-_SAME_ROAD = round(15 * _DEGREE)  # either side of a bearing
-_BRANCHES_APART = round(30 * _DEGREE)
-_AXES_APART = round(40 * _DEGREE)
+_SAME_WAY = round(22 * DEGREE)  # either side of a heading
+_SAME_SIDE = round(30 * DEGREE)  # either side of a bearing
+_SAME_ROAD = round(15 * DEGREE)  # either side of a bearing
+_BRANCHES_APART = round(30 * DEGREE)
+_AXES_APART = round(40 * DEGREE)
 _ROAD_WIDTH = 24.0  # in hundredths of a window
 _WELL_INSIDE = 35
 _MIN_BRANCH_PASSES = 3
@@ -51,7 +51,7 @@ def judge(
     follows = np.zeros(len(passes), np.bool_)
     for i, pattern in enumerate(proposed):
         own, result = passes[offsets[i] : offsets[i + 1]], evidence[i]
-        seen = len(own) - _having(own, records.BLIND).sum()
+        seen = len(own) - int(_having(own, records.BLIND).sum())
         branch = max(
             math.ceil(min_branch_share * seen - 1e-9), min(_MIN_BRANCH_PASSES, math.ceil(seen / 3)), 1
         )
@@ -105,8 +105,10 @@ def _most(passes: Array, pattern: int) -> int:
     """A quick upper bound on the followers of a plain pattern."""
     if pattern in (classes.CONVERGE, classes.DIVERGE):
         trunk = passes["exit_bearing"] if pattern == classes.CONVERGE else passes["entry_bearing"]
-        return _within(_histogram(trunk, _having(passes, _FLAG[pattern]), 256), _SAME_ROAD).max()
-    return _having(passes, _FLAG[pattern]).sum()
+        return int(
+            bearings.within(bearings.histogram(trunk, _having(passes, _FLAG[pattern]), 256), _SAME_ROAD).max()
+        )
+    return int(_having(passes, _FLAG[pattern]).sum())
 
 
 @numba.njit(cache=True)
@@ -130,7 +132,7 @@ def _follow(passes: Array, pattern: int, branch: int, on_road: bool) -> Finding:
         return _one_way(passes["heading"], chosen, _SAME_WAY)
     if pattern in (classes.LEFT, classes.RIGHT):
         followers, _ = _one_way(entries[0], chosen, _SAME_SIDE)
-        return followers, _mean(entries[1], followers)
+        return followers, bearings.mean(entries[1], followers)
     if pattern == classes.CONVERGE:
         return _fork(exits, entries, chosen, branch)
     if pattern == classes.DIVERGE:
@@ -143,16 +145,18 @@ def _follow(passes: Array, pattern: int, branch: int, on_road: bool) -> Finding:
 @numba.njit(cache=True)
 def _one_way(angles: Array, chosen: Bools, reach: int) -> Finding:
     """The largest group of the chosen passes with about one angle, and that angle."""
-    followers = _near(angles, chosen, _peak(_histogram(angles, chosen, 256), reach), reach, 256)
-    return followers, _mean(angles, followers)
+    followers = bearings.near(
+        angles, chosen, bearings.peak(bearings.histogram(angles, chosen, 256), reach), reach, 256
+    )
+    return followers, bearings.mean(angles, followers)
 
 
 @numba.njit(cache=True)
 def _along_axis(passes: Array, chosen: Bools, lesser_way: int, on_road: bool) -> Finding:
     """The most chosen passes along one axis, if `lesser_way` go each way, and the busier way."""
     headings = passes["heading"]
-    axis = _peak(_histogram(headings, chosen, 128), _SAME_WAY)
-    followers = _near(headings, chosen, axis, _SAME_WAY, 128)
+    axis = bearings.peak(bearings.histogram(headings, chosen, 128), _SAME_WAY)
+    followers = bearings.near(headings, chosen, axis, _SAME_WAY, 128)
     busier, heading = _one_way(headings, followers, 2 * _SAME_WAY)
     road, width = _mean_offset(passes, busier, axis), _ROAD_WIDTH if on_road else math.inf
     lesser = _beside(passes, followers, axis, road, width) - _beside(passes, busier, axis, road, width)
@@ -168,16 +172,24 @@ def _fork(trunk: Ends, arms: Ends, chosen: Bools, branch: int) -> Finding:
     on_trunk, _ = _one_way(trunk[0], chosen, _SAME_ROAD)
     followers = np.zeros(len(chosen), np.bool_)
     count, first = 0, (0.0, 0.0, 0.0)
-    for bearing in _modes(_histogram(arms[0], on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch):
-        own = _near(arms[0], on_trunk, bearing, _BRANCHES_APART * 2 // 3, 256)
-        place, heading, away = _mean(trunk[0], own), _mean(trunk[1], own), _mean(arms[1], own)
+    for bearing in bearings.modes(
+        bearings.histogram(arms[0], on_trunk, 256), _SAME_ROAD, _BRANCHES_APART, branch
+    ):
+        own = bearings.near(arms[0], on_trunk, bearing, _BRANCHES_APART * 2 // 3, 256)
+        place, heading, away = (
+            bearings.mean(trunk[0], own),
+            bearings.mean(trunk[1], own),
+            bearings.mean(arms[1], own),
+        )
         if count == 0:
             first = place, heading, away
-        together = _degrees_apart(place, first[0]) <= 11 and _degrees_apart(heading, first[1]) <= 25
-        if count == 0 or (together and _degrees_apart(away, first[2]) >= 12):
+        together = (
+            bearings.degrees_apart(place, first[0]) <= 11 and bearings.degrees_apart(heading, first[1]) <= 25
+        )
+        if count == 0 or (together and bearings.degrees_apart(away, first[2]) >= 12):
             _add(followers, own)
             count += 1
-    heading = _mean(trunk[1], followers)
+    heading = bearings.mean(trunk[1], followers)
     return _only_if(count >= 2, followers), heading
 
 
@@ -185,11 +197,11 @@ def _fork(trunk: Ends, arms: Ends, chosen: Bools, branch: int) -> Finding:
 def _cross(passes: Array, straight: Bools, branch: int, on_road: bool) -> Finding:
     """Passes straight through, along the two busiest axes, if those meet well inside the window."""
     headings = passes["heading"]
-    axes = _modes(_histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
+    axes = bearings.modes(bearings.histogram(headings, straight, 128), _SAME_ROAD, _AXES_APART, branch)
     if len(axes) < 2:
         return _only_if(False, straight), math.nan
-    first = _near(headings, straight, axes[0], _SAME_WAY, 128)
-    second = _near(headings, straight, axes[1], _SAME_WAY, 128)
+    first = bearings.near(headings, straight, axes[0], _SAME_WAY, 128)
+    second = bearings.near(headings, straight, axes[1], _SAME_WAY, 128)
     a, b = axes[0] * (math.pi / 128), axes[1] * (math.pi / 128)
     left_a, left_b = _mean_offset(passes, first, axes[0]), _mean_offset(passes, second, axes[1])
     x = (left_a * math.cos(b) - left_b * math.cos(a)) / math.sin(b - a)
@@ -212,9 +224,11 @@ def _circle(passes: Array) -> Bools:
         followers[i] = passes[i]["sectors"] > 0
         for sector in range(SECTORS):
             covering[sector] += passes[i]["sectors"] >> sector & 1
-    count = followers.sum()
-    curving = _having(passes, records.CURVES).sum() >= _MIN_CURVING_SHARE * count
-    return _only_if(curving and covering.min() >= max(_MIN_SECTOR_SHARE * count, min(2, count)), followers)
+    count = int(followers.sum())
+    curving = int(_having(passes, records.CURVES).sum()) >= _MIN_CURVING_SHARE * count
+    return _only_if(
+        curving and int(covering.min()) >= max(_MIN_SECTOR_SHARE * count, min(2, count)), followers
+    )
 
 
 # Numba compiles array expressions slowly, so the steps below are plain loops.
@@ -240,84 +254,6 @@ def _add(chosen: Bools, more: Bools) -> None:
 
 
 @numba.njit(cache=True)
-def _degrees_apart(first: float, second: float) -> float:
-    return abs((first - second + 128) % 256 - 128) / _DEGREE
-
-
-@numba.njit(cache=True)
-def _near(angles: Array, chosen: Bools, centre: int, reach: int, turn: int) -> Bools:
-    near = np.empty(len(angles), np.bool_)
-    for i in range(len(angles)):
-        near[i] = chosen[i] & ((angles[i] + turn + reach - centre) & (turn - 1) <= 2 * reach)
-    return near
-
-
-@numba.njit(cache=True)
-def _histogram(angles: Array, chosen: Bools, turn: int) -> Ints:
-    """With a turn of 128, opposite headings fall together."""
-    counts = np.zeros(turn, np.int64)
-    for i in range(len(angles)):
-        counts[angles[i] & (turn - 1)] += chosen[i]
-    return counts
-
-
-@numba.njit(cache=True)
-def _within(counts: Ints, reach: int) -> Ints:
-    """The sum within `reach` of each angle."""
-    sums, mask = np.empty_like(counts), len(counts) - 1
-    total = counts[:reach].sum() + counts[-reach - 1 :].sum()
-    for i in range(len(counts)):
-        total += counts[(i + reach) & mask] - counts[(i - reach - 1) & mask]
-        sums[i] = total
-    return sums
-
-
-@numba.njit(cache=True)
-def _density(counts: Ints, reach: int) -> Ints:
-    """Counts under a triangle, whose top lies in the middle of a group, unlike a box's."""
-    return _within(_within(counts, reach // 2), reach - reach // 2)
-
-
-@numba.njit(cache=True)
-def _peak(counts: Ints, reach: int) -> int:
-    return int(_density(counts, reach).argmax())
-
-
-@numba.njit(cache=True)
-def _modes(counts: Ints, reach: int, apart: int, least: int) -> list[int]:
-    """The peaks with `least` passes each, highest first, that lie `apart` and have a valley between them."""
-    density, support, turn = _density(counts, reach), _within(counts, reach), len(counts)
-    free = density.copy()
-    modes = [0 for _ in range(0)]
-    while True:
-        peak = int(free.argmax())
-        if not free[peak] or support[peak] < least:
-            return modes
-        distinct = True
-        for mode in modes:
-            gap = (peak - mode + turn // 2) % turn - turn // 2
-            lowest = density[peak]
-            for i in range(mode, mode + gap, np.sign(gap)):
-                lowest = min(lowest, density[i % turn])
-            distinct &= 2 * lowest <= density[peak]
-        if distinct:
-            modes.append(peak)
-        for i in range(peak - apart + 1, peak + apart) if distinct else range(peak - reach, peak + reach + 1):
-            free[i % turn] = 0
-
-
-_UNIT_VECTORS = np.round(np.exp(2j * np.pi * np.arange(256) / 256) * 2**20)  # whole, so that sums are exact
-
-
-@numba.njit(cache=True)
-def _mean(angles: Array, chosen: Bools) -> float:
-    total = 0j
-    for i in range(len(angles)):
-        total += _UNIT_VECTORS[angles[i]] * chosen[i]
-    return math.atan2(total.imag, total.real) * (128 / math.pi) if total else math.nan
-
-
-@numba.njit(cache=True)
 def _offset(one: np.void, axis: int) -> int:
     """How far to the left of the centre a pass runs, looking along `axis`."""
     return one["offset"] if (one["heading"] - axis + 64) & 255 <= 128 else -one["offset"]
@@ -328,7 +264,7 @@ def _mean_offset(passes: Array, chosen: Bools, axis: int) -> float:
     total = 0
     for i in range(len(passes)):
         total += chosen[i] * _offset(passes[i], axis)
-    return total / max(chosen.sum(), 1)
+    return total / max(int(chosen.sum()), 1)
 
 
 @numba.njit(cache=True)

@@ -77,7 +77,9 @@ def load_model(name: str | Path) -> Model:
     except safetensors.SafetensorError, KeyError, ValueError:
         raise UserError(f"{path} is not a TRNet model, or is damaged.") from None
     tables.check_version(description, path)
-    shape = {key: tuple(v) if isinstance(v, list) else v for key, v in description["architecture"].items()}
+    shape: dict[str, Any] = {
+        key: tuple(v) if isinstance(v, list) else v for key, v in description["architecture"].items()
+    }
     return Model(
         Architecture(**shape),
         tuple(description["classes"]),

@@ -1,6 +1,7 @@
 """Finding each trip's passes through chosen windows."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -117,7 +118,7 @@ class PassFinder:
 
 
 @numba.njit(cache=True)
-def _slot(period: int, across: int, up: int, slots: int) -> int:
+def _slot(period: Any, across: Any, up: Any, slots: int) -> Any:
     """A block's place in the index. Blocks near each other never share one."""
     return (period * 1_000_003 + up * 1021 + across) & (slots - 1)
 

@@ -19,6 +19,7 @@ _AREA_STEP_DEG = 0.01  # an edge that is straight in degrees curves in metres
 _SUGGESTED_REGIONS = 10
 
 _MEANING = {
+    regions.PUBLISHED: "lay beside one that was too close to call",
     regions.SPARSE_FIXES: "had fixes too far apart for the scale",
     regions.OTHER_PATTERN: "showed another pattern",
     regions.LOW_SHARE: "had no pattern that most passes follow",

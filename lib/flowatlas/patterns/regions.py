@@ -168,7 +168,9 @@ def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[In
     centre_owner = np.full(len(columns), -1)
     touching, boxes = [(-1, -1)], [(0, 0, 0, 0, -1)]  # first entries that only give the lists a type
     for claiming in (True, False):
-        for w in np.flatnonzero(confirmed == claiming):
+        for w in range(len(columns)):
+            if confirmed[w] != claiming:
+                continue
             west, south = int(columns[w]), int(rows[w])
             for row in range(south + (side - 1) // 2, south + side // 2 + 1):
                 for column in range(west + (side - 1) // 2, west + side // 2 + 1):

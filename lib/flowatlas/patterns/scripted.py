@@ -23,7 +23,7 @@ def eager(model: Model) -> TRNet:
     net.load_state_dict({name: torch.tensor(values) for name, values in model.weights.items()})
     net.binary.head.double()
     net.regular.head.double()
-    return net.to(memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+    return net.to(memory_format=torch.channels_last).eval().requires_grad_(False)
 
 
 def _script(model: Model) -> torch.jit.ScriptModule:
@@ -51,7 +51,7 @@ def classify_tile(
     tile = np.zeros((1, max(len(used), least), max(used.shape[1], least), 9), np.float32)
     tile[0, : len(used), : used.shape[1]] = used
     # Tiles differ in shape, so specialising the graph for each only costs time.
-    with torch.jit.optimized_execution(False):
+    with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         arguments = map(torch.from_numpy, (rows - top, columns - left, largest))
         binary, regular = _script(model).on_tile(torch.from_numpy(tile).permute(0, 3, 1, 2), *arguments)
     return binary.numpy(), regular.numpy()

@@ -32,7 +32,7 @@ class Classifier(nn.Module):
         scaled = (windows / windows.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1.0)) ** self.power
         features = functional.max_pool2d(self.first(scaled), 2).relu()
         features = functional.max_pool2d(self.second(features), 2).relu()
-        return self.head(features.permute(0, 2, 3, 1).flatten(1).to(self.head[-1].weight.dtype))
+        return self.head(features.permute(0, 2, 3, 1).flatten(1).to(self.head[-1].weight.dtype))  # type: ignore[arg-type]
 
     def on_tile(self, tile: Tensor, rows: Tensor, columns: Tensor, largest: Tensor) -> Tensor:
         """What `forward` gives for the windows of a tile (1, 9, H, W) that start at `rows` and `columns`."""
@@ -48,7 +48,7 @@ class Classifier(nn.Module):
                 down = (rows[chosen] // 2)[:, None, None] + steps[:, None]
                 across = (columns[chosen] // 2)[:, None, None] + steps
                 features[chosen] = dense[down, across]
-        scale = largest.to(self.head[-1].weight.dtype)[:, None] ** self.power
+        scale = largest.to(self.head[-1].weight.dtype)[:, None] ** self.power  # type: ignore[arg-type]
         return self.head(features.flatten(1).relu() / scale)
 
 

@@ -34,7 +34,7 @@ def find_windows(
     size = model.architecture.size
     stride = settings.stride(size)
     rows, columns, largest, centrality, centred = _survey(
-        image, *(-np.array(origin) % stride), size, stride, min_moves
+        image, -origin[0] % stride, -origin[1] % stride, size, stride, min_moves
     )
     chosen = np.flatnonzero(wanted(columns + origin[0], rows + origin[1]))
     if len(chosen) == 0:

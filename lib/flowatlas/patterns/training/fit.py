@@ -37,7 +37,7 @@ def fit(recipe: Recipe, folder: str, train_samples: int, say: Callable[[str], No
     if recipe.start:
         _start_from(net, recipe.start)
     single = Classifier(recipe.architecture, len(names) + 1) if paper else None
-    trained = nn.ModuleList([net, single] if single else [net]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trained = nn.ModuleList([net, single] if single else [net]).to(memory_format=torch.channels_last)
 
     optimiser = (
         torch.optim.Adadelta(trained.parameters(), rho=0.95)

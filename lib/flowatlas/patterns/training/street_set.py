@@ -150,6 +150,6 @@ def _recording(rng: Generator) -> Recording:
         step=max(step_m / window_m, 0.02),
         noise=rng.uniform(1, 9) / window_m,
         spread=rng.uniform(0, 0.05) * rng.random(),
-        waits=rng.choice([0, 0.5]),
+        waits=float(rng.choice([0, 0.5])),
         cut_short=rng.uniform(0, 0.25),
     )
