@@ -45,7 +45,7 @@ def main():
         whole = windows_per_second(
             partial(scripted.classify_tile, model, tile, rows, columns, largest), len(rows)
         )
-        plain = partial(in_batches, scripted.eager(model).float(), windows, rows, columns)
+        plain = partial(in_batches, scripted.eager(model), windows, rows, columns)
         single, batched = (windows_per_second(partial(plain, batch), len(rows)) for batch in (1, 256))
         print(
             f"{name}: whole tile {whole:,.0f} windows/s, "

@@ -25,6 +25,7 @@ DIRECTIONS = (
     "south_east",
 )
 END = 4
+_NEVER = np.iinfo(np.int64).max
 
 
 class Grid(NamedTuple):
@@ -79,16 +80,16 @@ def as_rgb(image: Array) -> Array:
     return np.moveaxis(scaled.reshape(3, 3, *image.shape[1:]), 1, -1).round().astype(np.uint8)
 
 
-@numba.njit(cache=True, inline="always")
-def span_at(spans: Spans, time_us: int, guess: int) -> int:
-    """The period that holds an instant, or -1. `guess` saves the search when it is right."""
-    if guess >= 0 and spans.start_us[guess] <= time_us < spans.end_us[guess]:
-        return guess
-    index = int(np.searchsorted(spans.start_us, time_us, side="right")) - 1
-    return index if index >= 0 and time_us < spans.end_us[index] else -1
-
-
 @numba.njit(cache=True)
+def span_at(spans: Spans, time_us: int) -> tuple[int, int, int]:
+    """The period that holds an instant, or -1, and the times from and until which that answer holds."""
+    index = int(np.searchsorted(spans.start_us, time_us, side="right")) - 1
+    if index >= 0 and time_us < spans.end_us[index]:
+        return index, spans.start_us[index], spans.end_us[index]
+    return -1, time_us, spans.start_us[index + 1] if index + 1 < len(spans.start_us) else _NEVER
+
+
+@numba.njit(cache=True, error_model="numpy")
 def trace(
     tracks: Tracks, spans: Spans, x_min: float, y_min: float, cell_m: float, max_step_m: float
 ) -> Moves:
@@ -112,7 +113,7 @@ def trace(
     out_period, out_channel = np.empty(most, np.int32), np.empty(most, np.int8)
     out_column, out_row = np.empty(most, np.int32), np.empty(most, np.int32)
     out_offsets = np.zeros(len(offsets), np.int64)
-    count, period = 0, -1
+    count, period, since_us, until_us = 0, -1, 0, 0
     for track in range(len(offsets) - 1):
         last = offsets[track + 1] - 1
         for i in range(offsets[track], last):
@@ -121,23 +122,25 @@ def trace(
                 continue
             column, row = columns[i], rows[i]
             across, up = columns[i + 1] - column, rows[i + 1] - row
+            eastward, northward = 1 - 2 * (across < 0), 1 - 2 * (up < 0)
             error_across = error_up = length
             pace_us = (time_us[i + 1] - time_us[i]) / length
             for move in range(length):
                 error_across += 2 * abs(across)
                 error_up += 2 * abs(up)
-                east = np.sign(across) if error_across >= 2 * length else 0
-                north = np.sign(up) if error_up >= 2 * length else 0
+                east, north = eastward * (error_across >= 2 * length), northward * (error_up >= 2 * length)
                 error_across -= 2 * length * abs(east)
                 error_up -= 2 * length * abs(north)
-                period = span_at(spans, time_us[i] + int((move + 0.5) * pace_us), period)
+                now_us = time_us[i] + int((move + 0.5) * pace_us)
+                if not since_us <= now_us < until_us:
+                    period, since_us, until_us = span_at(spans, now_us)
                 out_period[count], out_column[count], out_row[count] = period, column, row
                 out_channel[count] = END - 3 * north + east  # equation 2
                 count += period >= 0
                 column += east
                 row += north
         if last >= offsets[track] and real_end[track]:
-            period = span_at(spans, time_us[last], period)
+            period, since_us, until_us = span_at(spans, time_us[last])
             out_period[count], out_column[count], out_row[count] = period, columns[last], rows[last]
             out_channel[count] = END
             count += period >= 0

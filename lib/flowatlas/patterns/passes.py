@@ -123,7 +123,7 @@ def _slot(period: Any, across: Any, up: Any, slots: int) -> Any:
     return (period * 1_000_003 + up * 1021 + across) & (slots - 1)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, forceinline=True)
 def _inside(point: complex, field: np.void) -> bool:
     """Whether a point, measured from a field's centre, lies in it."""
     spoke = point - field["ring"]
@@ -148,7 +148,7 @@ def _entries(
     It goes on from `position`, a place in `order` and a fix in that track, and leaves it where it stops.
     """
     x, y, time_us, offsets, _ = tracks
-    count, period = 0, -1
+    count, period, since_us, until_us = 0, -1, 0, 0
     for place in range(position[0], len(order)):
         track = order[place]
         start = offsets[track]
@@ -156,8 +156,8 @@ def _entries(
             if count >= _BATCH:
                 position[0], position[1] = place, i - start
                 return count
-            if period < 0 or not spans.start_us[period] <= time_us[i] < spans.end_us[period]:
-                period = span_at(spans, time_us[i], -1)
+            if not since_us <= time_us[i] < until_us:
+                period, since_us, until_us = span_at(spans, time_us[i])
             here = complex(x[i], y[i])
             before = complex(x[i - 1], y[i - 1]) if i > start else complex(math.inf, math.inf)
             slot = _slot(period, math.floor(x[i] * _BLOCKS), math.floor(y[i] * _BLOCKS), len(starts) - 1)
@@ -244,7 +244,7 @@ def _at_edge(inner: complex, outer: complex, half_side: float) -> complex:
     return inner + step * min(across, up)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, forceinline=True)
 def _comes_back(x: Floats, y: Floats, centre: complex, i: int, stop: int, way: int) -> bool:
     """Whether a track only dips out of a window. Otherwise a corner on the edge would look like a fork."""
     distance = 0.5

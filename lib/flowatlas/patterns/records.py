@@ -33,8 +33,7 @@ PASS = np.dtype(
         ("exit_heading", "u1"),
         ("heading", "u1"),  # from entry to exit
         ("offset", "i1"),  # of that line from the centre, to the left, in hundredths
-    ],
-    align=True,
+    ]
 )
 BLIND = 1  # its fixes are too far apart to show what it did; it has no other flag
 NEW_VEHICLE = 2  # the first pass of its vehicle through this window

@@ -15,14 +15,9 @@ _scripted: dict[str, torch.jit.ScriptModule] = {}
 
 
 def eager(model: Model) -> TRNet:
-    """A model's network in plain torch.
-
-    Its heads work in double precision, where rounding cannot make a window's answer depend on its batch.
-    """
+    """A model's network in plain torch."""
     net = TRNet(model.architecture, len(model.classes))
     net.load_state_dict({name: torch.tensor(values) for name, values in model.weights.items()})
-    net.binary.head.double()
-    net.regular.head.double()
     return net.to(memory_format=torch.channels_last).eval().requires_grad_(False)
 
 

@@ -56,7 +56,7 @@ def _as_byte(radians: float) -> int:
     return math.floor(radians * (128 / math.pi) + 0.5) & 255
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy", forceinline=True)
 def _from_end(points: Array, end: int, way: int, count: int) -> complex:
     """The vector from one end of a line to where it has gone `_END_LENGTH`."""
     left, i, reached = _END_LENGTH, end, points[end]
@@ -68,12 +68,12 @@ def _from_end(points: Array, end: int, way: int, count: int) -> complex:
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _by_arm(end: complex, outward: float) -> bool:
+def _by_arm(end: complex, bearing: float, outward: float) -> bool:
     """Whether a pass's end lies far out and points away, and does not just graze the edge."""
-    return from_centre(end) >= _EDGE and abs(wrapped(angle(end) - outward)) <= _MAX_SLANT
+    return from_centre(end) >= _EDGE and abs(wrapped(bearing - outward)) <= _MAX_SLANT
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=True, error_model="numpy", forceinline=True)
 def describe(points: Array, count: int, record: np.void) -> int:
     """Fill in a pass's angles from the first `count` points, and return the flags of its shape.
 
@@ -93,11 +93,14 @@ def describe(points: Array, count: int, record: np.void) -> int:
         furthest = max(furthest, place.real)
         backwards = max(backwards, furthest - place.real)
 
-    record["entry_bearing"], record["exit_bearing"] = _as_byte(angle(first)), _as_byte(angle(last))
+    came, went = angle(first), angle(last)
+    record["entry_bearing"], record["exit_bearing"] = _as_byte(came), _as_byte(went)
     record["entry_heading"], record["exit_heading"] = _as_byte(entry), _as_byte(leaving)
     record["heading"] = _as_byte(-angle(unturn))
     record["offset"] = round(100 * (first * unturn).imag)
-    flags = records.ENTERS * _by_arm(first, entry + math.pi) | records.LEAVES * _by_arm(last, leaving)
+    flags = records.ENTERS * _by_arm(first, came, entry + math.pi) | records.LEAVES * _by_arm(
+        last, went, leaving
+    )
     flags |= records.GOES_THROUGH * (min(from_centre(first), from_centre(last)) >= _MIDDLE)
     sway = max(left, right)
     if backwards > _MAX_BACKWARDS or chord < max(0.25, 0.55 * sway):  # it doubles back or loops

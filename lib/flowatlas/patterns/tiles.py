@@ -54,7 +54,9 @@ def count_moves(moves: Moves, tiling: Tiling) -> TileCounts:
     require(
         shape.prod(dtype=float) * places < 2**62, "The input is too wide for so fine a scale. Raise --scales."
     )
-    keys = _keys(moves, tiling.cells, tiling.size, low, shape)
+    # Room for each move in every tile that could hold it. Memory that is not written costs nothing.
+    keys = np.empty(len(moves.period) * (-(-tiling.side // tiling.cells)) ** 2, np.int64)
+    keys = keys[: _keys(moves, tiling.cells, tiling.size, low, shape, keys)]
     keys.sort()
     tile_keys, offsets, place, counts = _runs(keys, places)
     return TileCounts(np.column_stack(np.unravel_index(tile_keys, shape)) + low, offsets, place, counts)
@@ -91,17 +93,13 @@ def images(parts: Sequence[TileCounts], tiling: Tiling) -> Iterator[tuple[Ints, 
 
 
 @numba.njit(cache=True)
-def _keys(moves: Moves, cells: int, size: int, low: Ints, shape: Ints) -> Ints:
-    """One sortable number for each move in each tile that holds it."""
+def _keys(moves: Moves, cells: int, size: int, low: Ints, shape: Ints, keys: Ints) -> int:
+    """Fill `keys` with a sortable number for each move in each tile that holds it. Returns their count."""
     period, column, row, channel, _ = moves
     side = cells + size - 1
-    most = (-(-side // cells)) ** 2  # tiles that hold one cell
-    keys = np.empty(len(period) + most, np.int64)
     count = 0
     tile_column = tile_row = 0
     for i in range(len(period)):
-        if count + most > len(keys):
-            keys = np.concatenate((keys, np.empty(len(keys) // 2 + most, np.int64)))
         if not (0 <= column[i] - tile_column * cells < cells and 0 <= row[i] - tile_row * cells < cells):
             tile_column, tile_row = column[i] // cells, row[i] // cells
         across = tile_column
@@ -115,7 +113,7 @@ def _keys(moves: Moves, cells: int, size: int, low: Ints, shape: Ints) -> Ints:
                 count += 1
                 up -= 1
             across -= 1
-    return keys[:count]
+    return count
 
 
 @numba.njit(cache=True)

@@ -20,6 +20,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.power = architecture.power
         self.span = ((architecture.size - 2) // 2 - 2) // 2  # of the last feature map
+        self.batch = max(256 // self.span**2, 16)
         first, second = architecture.filters
         self.first = nn.Conv2d(9, first, 3, bias=False)
         self.second = nn.Conv2d(first, second, 3, bias=False)
@@ -32,11 +33,14 @@ class Classifier(nn.Module):
         scaled = (windows / windows.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1.0)) ** self.power
         features = functional.max_pool2d(self.first(scaled), 2).relu()
         features = functional.max_pool2d(self.second(features), 2).relu()
-        return self.head(features.permute(0, 2, 3, 1).flatten(1).to(self.head[-1].weight.dtype))  # type: ignore[arg-type]
+        return self.head(features.permute(0, 2, 3, 1).flatten(1))
 
     def on_tile(self, tile: Tensor, rows: Tensor, columns: Tensor, largest: Tensor) -> Tensor:
-        """What `forward` gives for the windows of a tile (1, 9, H, W) that start at `rows` and `columns`."""
-        first = self.first(tile**self.power)
+        """What `forward` gives for the windows of a tile (1, 9, H, W) that start at `rows` and `columns`.
+
+        The tile's counts are already raised to `power`.
+        """
+        first = self.first(tile)
         features = tile.new_empty(len(rows), self.span, self.span, self.second.out_channels)
         steps = 2 * torch.arange(self.span)
         # The first pooling pairs cells differently for even and odd starts, so each needs its own pass.
@@ -48,8 +52,10 @@ class Classifier(nn.Module):
                 down = (rows[chosen] // 2)[:, None, None] + steps[:, None]
                 across = (columns[chosen] // 2)[:, None, None] + steps
                 features[chosen] = dense[down, across]
-        scale = largest.to(self.head[-1].weight.dtype)[:, None] ** self.power  # type: ignore[arg-type]
-        return self.head(features.flatten(1).relu() / scale)
+        scaled = features.flatten(1).relu() / largest[:, None].float().pow(self.power)
+        # In batches of one size, because a matrix product rounds differently for each shape.
+        padded = functional.pad(scaled, [0, 0, 0, -len(rows) % self.batch])
+        return torch.cat([self.head(batch) for batch in padded.split(self.batch)])[: len(rows)]
 
 
 class TRNet(nn.Module):
@@ -66,5 +72,8 @@ class TRNet(nn.Module):
 
     def on_tile(self, tile: Tensor, rows: Tensor, columns: Tensor, largest: Tensor) -> tuple[Tensor, Tensor]:
         """What `forward` gives for some windows of a tile."""
+        tile = tile**self.binary.power
         binary = self.binary.on_tile(tile, rows, columns, largest)
-        return binary.softmax(1), self.regular.on_tile(tile, rows, columns, largest).softmax(1)
+        return binary.double().softmax(1), self.regular.on_tile(
+            tile, rows, columns, largest
+        ).double().softmax(1)

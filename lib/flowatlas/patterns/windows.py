@@ -43,7 +43,10 @@ def find_windows(
     # Rounded, so that no choice between windows hangs on the last bits of a sum.
     probabilities = class_probabilities(*answers, settings.decision)[:, :-1].round(4)
 
-    accepted, patterns = np.nonzero(probabilities >= settings.min_probability)
+    # A second guess is worth measuring for a junction, but a plain road shows better in another window.
+    second_guess = probabilities < probabilities.max(axis=1, keepdims=True)
+    plain = np.isin(np.arange(len(model.classes)), (classes.STRAIGHT, classes.REVERSE))
+    accepted, patterns = np.nonzero((probabilities >= settings.min_probability) & ~(second_guess & plain))
     at = chosen[accepted]
     windows = np.zeros(len(at), records.WINDOW)
     windows["column"], windows["row"] = columns[at] + origin[0], rows[at] + origin[1]

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,10 @@ def run(
     model = load_model(settings.detect.model)
     area = read_area(settings.detect.area) if settings.detect.area else None
     projection = folder.settle(output, "projection", settings.detect.projection)
-    with spark_session("detect") as spark:
-        enable_sedona(spark)
+    with spark_session("detect") as spark, ThreadPoolExecutor() as meanwhile:
+        sedona = meanwhile.submit(enable_sedona, spark)
         trips = load_trips(spark, inputs, settings, report, output)
+        sedona.result()
         summary, read = trips.summary, settings.read
         summary.require_trips()
         fixes = periods.fixes_by_date(

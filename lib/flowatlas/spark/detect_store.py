@@ -19,7 +19,8 @@ from flowatlas.patterns.detector import Detector, Flows, Sheet
 from flowatlas.patterns.followers import ORDER
 from flowatlas.patterns.regions import Regions
 from flowatlas.periods import Periods
-from flowatlas.spark.parcels import SCHEMA, Parcels, pack, unpack
+from flowatlas.spark.packing import pack, unpack
+from flowatlas.spark.parcels import SCHEMA, Parcels
 
 _DATES = 1 << 22  # above the ordinal of any date
 
@@ -69,14 +70,14 @@ class Store:
                 ),
             )
 
-        written = flows.map_groups(partitions, write_flows).collect()
-        written += self._write_regions(_outlined(regions, shared), shared, partitions)
+        written = self._write_regions(_outlined(regions, shared), shared, partitions)
+        written = written.union(flows.map_groups(partitions, write_flows))
         names = ["flows", "candidates", "patterns"]
         if followers:
-            written += followers.map_groups(partitions, write_followers).collect()
+            written = written.union(followers.map_groups(partitions, write_followers))
             names.append("followers")
 
-        counts = dict(written)
+        counts = dict(written.collect())
         totals = dict.fromkeys(names, 0)
         for periods in shared.value.calendar:
             for date in set(periods.dates):
@@ -91,7 +92,7 @@ class Store:
 
     def _write_regions(
         self, outlined: DataFrame, shared: Broadcast[Detector], partitions: int
-    ) -> list[tuple[str, int]]:
+    ) -> Parcels[tuple[str, int]]:
         def write(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             sheets = (batch.slice(i, 1) for batch in batches for i in range(len(batch)))
             for key, own in groupby(sheets, lambda row: row["key"][0].as_py()):
@@ -106,7 +107,7 @@ class Store:
                     yield pa.record_batch({"key": [key], "value": [pack(done)]})
 
         by_file = Parcels[Any](outlined).shuffle(partitions).sorted().frame
-        return Parcels[tuple[str, int]](by_file.mapInArrow(write, SCHEMA)).collect()
+        return Parcels(by_file.mapInArrow(write, SCHEMA))
 
     def _replace(
         self, table: str, periods: Periods, date: dt.date, pieces: Iterable[pa.Table]
@@ -134,7 +135,8 @@ def _outlined(regions: Parcels[tuple[Sheet, Regions]], shared: Broadcast[Detecto
                 {"key": [file_key(shared.value, sheet)], "value": [value], "boxes": all_boxes}
             )
 
-    polygon = "ST_Union(transform(region, box -> ST_PolygonFromEnvelope(box[0], box[1], box[2], box[3])))"
+    box = "ST_PolygonFromEnvelope({0}[0], {0}[1], {0}[2], {0}[3])".format
+    polygon = f"IF(size(region) = 1, {box('region[0]')}, ST_Union(transform(region, box -> {box('box')})))"
     boxes = regions.frame.mapInArrow(with_boxes, f"{SCHEMA}, boxes array<array<array<double>>>")
     if (area := shared.value.area) is not None:
         # The buffer drops the lines and points where a region only touches the area's edge.

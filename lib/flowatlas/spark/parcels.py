@@ -5,7 +5,7 @@ whole arrays, pickled. Parcels live only inside one application, and are never s
 """
 
 import contextlib
-import pickle
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,18 +20,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from flowatlas.errors import UserError
+from flowatlas.spark.packing import pack, unpack
 
 SCHEMA = "key long, value binary"
 _BATCH_BYTES = 8 << 20
 _MARKED = re.compile(r"UserError: <<([0-9a-f]*)>>")
-
-
-def pack(value: Any) -> bytes:
-    """A value as a parcel's bytes."""
-    return pickle.dumps(value, protocol=5)
-
-
-unpack = pickle.loads
 
 
 @dataclass(frozen=True)
@@ -85,6 +78,10 @@ class Parcels[T]:
         """Send each parcel to partition `key mod partitions`."""
         target = F.pmod("key", F.lit(partitions)).cast("int")
         return Parcels(self.frame.repartitionById(partitions, target))
+
+    def union(self, other: Parcels[T]) -> Parcels[T]:
+        """The parcels of both, whose tasks can then run side by side."""
+        return Parcels(self.frame.union(other.frame))
 
     def sorted(self) -> Parcels[T]:
         """Order each partition by key."""
@@ -148,6 +145,9 @@ def _batches(pairs: Iterable[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
         raise UserError(f"<<{str(error).encode().hex()}>>") from error
     if keys:
         yield batch()
+    # Spark collects garbage after each task, which would walk through all of torch and Numba every time.
+    gc.collect(1)
+    gc.freeze()
 
 
 @contextlib.contextmanager

@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
@@ -16,6 +18,7 @@ from flowatlas.spark import runtime
 from flowatlas.spark.parcels import user_errors
 
 _PROGRESS_EVERY_S = 10
+_HAS_SEDONA = "spark.flowatlas.hasSedona"
 
 # Each applies only where the user has not set it.
 _DEFAULTS = {
@@ -25,6 +28,10 @@ _DEFAULTS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "16m",
     # Tasks are sized by their work in Python, of which their bytes say little.
     "spark.sql.adaptive.enabled": "false",
+    "spark.buffer.size": "1048576",
+    # Python workers reuse the memory of large arrays, rather than asking the system for each afresh.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 28),
 }
 _LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
@@ -32,6 +39,7 @@ _LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
     # Nothing crosses a network, and packed coordinates hardly compress.
     "spark.shuffle.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
 }
 
 
@@ -74,6 +82,8 @@ def _start(job: str) -> SparkSession:
     local = conf.get("spark.master", "local").startswith("local")
     for key, value in (_DEFAULTS | _LOCAL_DEFAULTS if local else _DEFAULTS).items():
         conf.setIfMissing(key, value)
+    if local:
+        _compile_lightly(SparkContext._gateway)
     if conf.get("spark.app.name", "").endswith((".py", "pyspark-shell")):
         conf.setAppName(f"flowatlas {job}")
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
@@ -83,9 +93,30 @@ def _start(job: str) -> SparkSession:
     return spark
 
 
+def _compile_lightly(gateway: Any) -> None:
+    """Turn off the JVM's optimising compiler. Here it only moves bytes, and the compiler would take a core."""
+    jvm = gateway.jvm
+
+    def array(kind: Any, *items: Any) -> Any:
+        values = gateway.new_array(kind, len(items))
+        values[:] = items
+        return values
+
+    # The server's own class is closed to Py4J, so the call goes through its interface.
+    interface = jvm.Class.forName("javax.management.MBeanServer")
+    invoke = next(method for method in interface.getMethods() if method.getName() == "invoke")
+    server = jvm.java.lang.management.ManagementFactory.getPlatformMBeanServer()
+    commands = jvm.javax.management.ObjectName("com.sun.management:type=DiagnosticCommand")
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as directives:
+        print('[{match: "*.*", c2: {Exclude: true}}]', file=directives, flush=True)
+        arguments = array(jvm.Object, array(jvm.String, directives.name))
+        signature = array(jvm.String, "[Ljava.lang.String;")
+        invoke.invoke(server, array(jvm.Object, commands, "compilerDirectivesAdd", arguments, signature))
+
+
 def enable_sedona(spark: SparkSession) -> None:
     """Register Sedona's functions and joins in a session."""
-    if spark.catalog.functionExists("ST_Union_Agg"):
+    if spark.conf.get(_HAS_SEDONA, None):
         return
     try:
         SedonaContext.create(spark)
@@ -94,6 +125,7 @@ def enable_sedona(spark: SparkSession) -> None:
             f"Spark cannot find Sedona. Run flowatlas setup, or add --packages {runtime.SEDONA_PACKAGE} "
             "to spark-submit."
         ) from None
+    spark.conf.set(_HAS_SEDONA, "true")
 
 
 def _show_progress(context: SparkContext, done: threading.Event) -> None:
