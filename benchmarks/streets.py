@@ -60,7 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="../shared/data")
     parser.add_argument("--output", type=Path, default="out/review")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     flags = parser.parse_args()
     cities = {name: City(flags.data, name) for name in CITIES}
     regions = pd.concat(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from flowatlas.arrays import Array, Bools, Ints, offsets_of
+from flowatlas.arrays import Array, Bools, Floats, Ints, offsets_of
 from flowatlas.patterns import classes, merging
 from flowatlas.patterns.settings import DetectSettings, EvidenceSettings
 
@@ -29,6 +29,9 @@ PUBLISHED, SPARSE_FIXES, OTHER_PATTERN, LOW_SHARE, AMBIGUOUS, FEW_PASSES, FEW_VE
 )
 
 _CELL = numba.types.UniTuple(numba.int64, 2)
+# The radius of a claim, in windows. A window's corners often hold another road, so they are claimed last.
+_FULL_REACH = 0.5
+_DOUBTFUL_REACH = 0.3
 _SAME_HEADING = math.radians(40)
 
 
@@ -81,7 +84,7 @@ def decide(
     2. Confirmed probes claim their cells, richest pattern first. One whose centre is taken is only a part
        of something else.
     3. Claims that touch, with one pattern and heading, are one region. Its most typical probe is its core.
-    4. A probe that may show a pattern, but is not confirmed, claims its cells too, for no region. A plain
+    4. A probe that may show a pattern, but is not confirmed, claims its middle too, for no region. A plain
        road there may be only a part of it.
     5. Each other probe is a candidate, unless a region of its own pattern covers it.
     """
@@ -105,13 +108,12 @@ def decide(
         reasons[order] == PUBLISHED,
     )
     unit = math.gcd(size, detect.stride(size))
-    owner, touching, boxes, probe_of_box = _claim(
-        probes["column"] // unit, probes["row"] // unit, size // unit, confirmed | doubtful[order]
-    )
+    columns, rows = (probes[axis].astype(np.int64) // unit for axis in ("column", "row"))
+    reach = _FULL_REACH * confirmed + _DOUBTFUL_REACH * doubtful[order]
+    owner, touching, boxes, probe_of_box = _claim(columns, rows, size // unit, reach)
     claims = confirmed & (owner == np.arange(len(probes)))
     reasons[confirmed & ~claims] = COVERED
     listed = claims | (owner < 0) | ~claims[owner] | (probes["pattern"][owner] != probes["pattern"])
-    boxes, probe_of_box = boxes[claims[probe_of_box]], probe_of_box[claims[probe_of_box]]
     touching = touching[claims[touching].all(axis=1)]
 
     joined = touching[_alike(probes, evidence, *touching.T)] if detect.merge == "clusters" else touching[:0]
@@ -158,44 +160,51 @@ def _alike(probes: Array, evidence: Array, first: Ints, second: Ints) -> Bools:
 
 
 @numba.njit(cache=True)
-def _claim(columns: Array, rows: Array, side: int, confirmed: Bools) -> tuple[Ints, Ints, Ints, Ints]:
-    """Give each cell to the first confirmed window that holds it, unless that window's centre is taken.
+def _claim(columns: Array, rows: Array, side: int, reach: Floats) -> tuple[Ints, Ints, Ints, Ints]:
+    """Share out the cells of square windows, each of which claims a disc of radius `reach`, or nothing.
 
-    Returns the owner of each window's centre or -1, the pairs of windows whose cells touch, and the cells
-    that each window won, as boxes and their windows.
+    A cell goes to the first disc that holds it, unless that window's centre is taken. Windows that claim a
+    full disc then take what is left of their corners. Returns the owner of each window's centre or -1, the
+    pairs of windows whose cells touch, and the cells that each window won, as boxes and their windows.
     """
     owners = numba.typed.Dict.empty(_CELL, numba.int64)
-    centre_owner = np.full(len(columns), -1)
-    touching, boxes = [(-1, -1)], [(0, 0, 0, 0, -1)]  # first entries that only give the lists a type
+    centre_owner, middle = np.full(len(columns), -1), (side - 1) / 2
     for claiming in (True, False):
         for w in range(len(columns)):
-            if confirmed[w] != claiming:
+            if (reach[w] > 0) != claiming:
                 continue
-            west, south = int(columns[w]), int(rows[w])
-            for row in range(south + (side - 1) // 2, south + side // 2 + 1):
-                for column in range(west + (side - 1) // 2, west + side // 2 + 1):
-                    centre_owner[w] = max(centre_owner[w], int(owners.get((column, row), -1)))
-            if not claiming or centre_owner[w] >= 0:
-                continue
-            centre_owner[w] = w
-            for row in range(south, south + side):
-                # Other windows are as wide as this one, so what they leave of a row is in one piece.
-                first, last = west + side, west - 1
-                for column in range(west, west + side):
-                    if owners.setdefault((column, row), w) == w:
-                        first, last = min(first, column), column
-                        for beside in (
-                            (column - 1, row),
-                            (column + 1, row),
-                            (column, row - 1),
-                            (column, row + 1),
-                        ):
-                            other = owners[beside] if beside in owners else w  # noqa: SIM401 (Numba types get() as optional)
-                            if other != w and touching[-1] != (w, other):
-                                touching.append((w, other))
-                if boxes[-1] == (first, boxes[-1][1], last + 1, row, w):
-                    boxes[-1] = (first, boxes[-1][1], last + 1, row + 1, w)
-                elif first <= last:
-                    boxes.append((first, row, last + 1, row + 1, w))
+            for up in range((side - 1) // 2, side // 2 + 1):
+                for across in range((side - 1) // 2, side // 2 + 1):
+                    centre_owner[w] = max(centre_owner[w], _owner(owners, columns[w] + across, rows[w] + up))
+            if claiming and centre_owner[w] < 0:
+                centre_owner[w] = w
+                for up in range(side):
+                    for across in range(side):
+                        if math.hypot(across - middle, up - middle) <= max(reach[w] * side, 0.75):
+                            owners.setdefault((columns[w] + across, rows[w] + up), w)
+
+    touching, boxes = [(-1, -1)], [(0, 0, 0, 0, -1)]  # first entries that only give the lists a type
+    for w in range(len(columns)):
+        if centre_owner[w] != w or reach[w] < _FULL_REACH:
+            continue
+        for row in range(rows[w], rows[w] + side):
+            first = columns[w]
+            for column in range(columns[w], columns[w] + side + 1):
+                if column < columns[w] + side and owners.setdefault((column, row), w) == w:
+                    for across, up in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+                        other = _owner(owners, column + across, row + up)
+                        if other not in (w, -1) and touching[-1] != (w, other):
+                            touching.append((w, other))
+                    continue
+                if boxes[-1] == (first, boxes[-1][1], column, row, w):
+                    boxes[-1] = (first, boxes[-1][1], column, row + 1, w)
+                elif first < column:
+                    boxes.append((first, row, column, row + 1, w))
+                first = column + 1
     won = np.array(boxes)[1:]
     return centre_owner, np.array(touching)[1:], won[:, :4], won[:, 4]
+
+
+@numba.njit(cache=True)
+def _owner(owners: dict[tuple[int, int], int], column: int, row: int) -> int:
+    return owners[column, row] if (column, row) in owners else -1  # noqa: SIM401 (Numba's get() is optional)
