@@ -5,8 +5,10 @@ whole arrays, pickled. Parcels live only inside one application, and are never s
 """
 
 import contextlib
+import functools
 import gc
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -145,8 +147,12 @@ def _batches(pairs: Iterable[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
         raise UserError(f"<<{str(error).encode().hex()}>>") from error
     if keys:
         yield batch()
-    # Spark collects garbage after each task, which would walk through all of torch and Numba every time.
-    gc.collect(1)
+    _set_aside_imports(len(sys.modules))
+
+
+@functools.cache
+def _set_aside_imports(modules: int) -> None:
+    """Spark collects garbage after each task. Keep what new imports made out of that walk."""
     gc.freeze()
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 lazy from sedona.spark import SedonaContext
@@ -83,7 +84,8 @@ def _start(job: str) -> SparkSession:
     for key, value in (_DEFAULTS | _LOCAL_DEFAULTS if local else _DEFAULTS).items():
         conf.setIfMissing(key, value)
     if local:
-        _compile_lightly(SparkContext._gateway)
+        with contextlib.suppress(Py4JError):  # other JVMs than HotSpot
+            _compile_lightly(SparkContext._gateway)
     if conf.get("spark.app.name", "").endswith((".py", "pyspark-shell")):
         conf.setAppName(f"flowatlas {job}")
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
@@ -94,7 +96,7 @@ def _start(job: str) -> SparkSession:
 
 
 def _compile_lightly(gateway: Any) -> None:
-    """Turn off the JVM's optimising compiler. Here it only moves bytes, and the compiler would take a core."""
+    """Turn off HotSpot's optimising compiler, which would take a core from a JVM that only moves bytes."""
     jvm = gateway.jvm
 
     def array(kind: Any, *items: Any) -> Any:
