@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from flowatlas import periods, tables
 from flowatlas.arrays import Array
-from flowatlas.errors import UserError
+from flowatlas.errors import UserError, require
 from flowatlas.patterns import flow_image as flow_images
 from flowatlas.patterns import plan
 from flowatlas.patterns.decision import class_probabilities
@@ -30,6 +30,7 @@ lazy from flowatlas.patterns import scripted
 
 type Source = pd.DataFrame | str | Path | Sequence[str | Path]
 
+_MAX_IMAGE_CELLS = 25_000_000
 _KEYS = {
     "scales": "detect.scales_m",
     "period": "period.names",
@@ -84,8 +85,13 @@ def flow_image(
     source: Source, cell_m: float | None = None, size: int = 10, **options: Unpack[Options]
 ) -> Array:
     """The directional flow image of some trips: with cells of `cell_m` if given, else `size` cells a side."""
+    require(size >= 2 and (cell_m is None or cell_m > 0), "size must be 2 or more, and cell_m above 0.")
     tracks = _tracks(source, _settings(options))
     grid = flow_images.fixed_grid(tracks, cell_m) if cell_m else flow_images.fixed_shape(tracks, size, size)
+    require(
+        grid.columns * grid.rows <= _MAX_IMAGE_CELLS,
+        f"The image would have {grid.columns:,} by {grid.rows:,} cells. The limit is {_MAX_IMAGE_CELLS:,}.",
+    )
     return flow_images.flow_image(tracks, grid)
 
 

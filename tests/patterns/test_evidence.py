@@ -1,5 +1,6 @@
 import re
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +177,12 @@ def test_one_group_of_trips_gets_its_class(kind):
     assert isinstance(probabilities, pd.Series)
     assert probabilities.sum() == pytest.approx(1)
     assert probabilities.idxmax() == kind
+
+
+def test_a_broken_feature_or_a_huge_image_is_refused(tmp_path):
+    fixes, area = frame(drive(LEFT, 12)), tmp_path / "area.geojson"
+    gpd.GeoSeries([shapely.box(2, 48, 3, 49), None], crs=4326).to_file(area)
+    with pytest.raises(flowatlas.UserError, match=r"Feature 2 of .* has no valid geometry"):
+        flowatlas.detect(fixes, area=area, **OPTIONS)
+    with pytest.raises(flowatlas.UserError, match="The limit is"):
+        flowatlas.flow_image(fixes, cell_m=0.01, crs=planted.CRS)

@@ -27,9 +27,9 @@ def read_features(path: str) -> gpd.GeoDataFrame:
         raise UserError(
             f"Cannot read {path} as GeoJSON, GeoPackage, a shapefile or the like: {error}"
         ) from None
-    require(isinstance(features, gpd.GeoDataFrame), f"{path} holds no geometry.")
-    features = features[~features.geometry.isna() & ~features.geometry.is_empty]
-    require(len(features) > 0, f"{path} holds no geometry.")
+    require(isinstance(features, gpd.GeoDataFrame) and len(features) > 0, f"{path} holds no geometry.")
+    unusable = (features.geometry.isna() | features.geometry.is_empty).to_numpy()
+    require(not unusable.any(), f"Feature {unusable.argmax() + 1} of {path} has no valid geometry.")
     features = features.to_crs(4326) if features.crs else features.set_crs(4326)
     west, south, east, north = features.total_bounds
     require(
