@@ -34,7 +34,7 @@ def file_key(detector: Detector, sheet: Sheet) -> int:
 
 
 def _file(detector: Detector, key: int) -> tuple[Periods, dt.date]:
-    kind, ordinal = divmod(key % (1 << 40), _DATES + 1)
+    kind, ordinal = divmod(key, _DATES + 1)
     return detector.calendar[kind], dt.date.fromordinal(ordinal)
 
 
@@ -60,7 +60,8 @@ class Store:
             pieces = (
                 rows.flow_rows(shared.value, sheet, [cells for _, cells in own]) for sheet, own in by_sheet
             )
-            yield key, self._replace("flows", *_file(shared.value, key), pieces)
+            file = _file(shared.value, file_key(shared.value, parts[0][0]))
+            yield key, self._replace("flows", *file, pieces)
 
         def write_followers(key: int, parts: list[pa.Table]) -> Iterator[tuple[int, Any]]:
             yield (
